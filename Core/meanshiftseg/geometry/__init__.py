@@ -1,0 +1,1 @@
+"""Grids, volumes and ellipsoids in physical space."""

@@ -1,0 +1,87 @@
+"""Where an array's voxels lie in physical space. All conversion between frames is here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Box, Floats
+
+_LATTICE_TOLERANCE_VOXELS = 0.01
+
+
+def swap_ras_lps(points: ArrayLike) -> Floats:
+    """RAS to LPS or back, for points along the last axis."""
+    return np.asarray(points, float) * (-1, -1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A voxel lattice, indexed (k, j, i) like its numpy array. Column n of ``steps_lps`` is one step along axis n.
+
+    The steps may be oblique, left-handed or sheared.
+    """
+
+    shape: tuple[int, ...]
+    origin_lps: Floats
+    steps_lps: Floats
+
+    @cached_property
+    def spacing_kji(self) -> Floats:
+        return np.linalg.norm(self.steps_lps, axis=0)
+
+    @cached_property
+    def voxel_volume(self) -> float:
+        return abs(float(np.linalg.det(self.steps_lps)))
+
+    @cached_property
+    def lps_to_kji(self) -> Floats:
+        """The linear part of ``to_kji``."""
+        return np.linalg.inv(self.steps_lps)
+
+    @property
+    def is_sheared(self) -> bool:
+        directions = self.steps_lps / self.spacing_kji
+        return bool(np.abs(directions.T @ directions - np.eye(3)).max() > 1e-3)
+
+    def to_lps(self, index_kji: ArrayLike) -> Floats:
+        return np.asarray(index_kji) @ self.steps_lps.T + self.origin_lps
+
+    def to_kji(self, points_lps: ArrayLike) -> Floats:
+        return (np.asarray(points_lps) - self.origin_lps) @ self.lps_to_kji.T
+
+    def contains(self, point_lps: ArrayLike) -> bool:
+        index_kji = self.to_kji(point_lps)
+        return bool(((index_kji >= -0.5) & (index_kji < np.subtract(self.shape, 0.5))).all())
+
+    def box_around(self, center_lps: ArrayLike, radius: float) -> Box:
+        """The part of the grid that covers a ball."""
+        center_kji, reach_kji = self.to_kji(center_lps), radius * np.linalg.norm(self.lps_to_kji, axis=1)
+        starts = np.clip(np.floor(center_kji - reach_kji), 0, self.shape)
+        stops = np.clip(np.ceil(center_kji + reach_kji) + 1, 0, self.shape)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
+    def crop(self, box: Box) -> "Grid":
+        """The grid of ``array[box]``. A box that reaches past the edges extends the lattice."""
+        shape = tuple(part.stop - part.start for part in box)
+        return Grid(shape, self.to_lps([part.start for part in box]), self.steps_lps)
+
+    def box_of(self, other: "Grid") -> Box:
+        """Where another crop of the same lattice lies in this one; it may reach past the edges."""
+        start_kji = self.to_kji(other.origin_lps)
+        drift_kji = np.abs(self.lps_to_kji @ other.steps_lps - np.eye(3)) @ other.shape
+        if (np.abs(start_kji - start_kji.round()) + drift_kji).max() > _LATTICE_TOLERANCE_VOXELS:
+            raise InputError("The mask's voxels do not line up with the image's; resample it onto the image's grid.")
+        return tuple(slice(round(start), round(start) + n) for start, n in zip(start_kji, other.shape, strict=True))
+
+    def common_boxes(self, other: "Grid") -> tuple[Box, Box]:
+        """The voxels shared with another crop of the same lattice: as a box here, and as a box there."""
+        here, there = [], []
+        for part, length in zip(self.box_of(other), self.shape, strict=True):
+            start = max(part.start, 0)
+            count = max(min(part.stop, length) - start, 0)
+            here.append(slice(start, start + count))
+            there.append(slice(start - part.start, start - part.start + count))
+        return tuple(here), tuple(there)

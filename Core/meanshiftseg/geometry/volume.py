@@ -1,0 +1,102 @@
+"""Voxels on a grid: the form in which the core holds an image, without copying it."""
+
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Array, Box
+from meanshiftseg.geometry.grid import Grid
+
+UNIT_KEY = "unit"
+"""The image metadata entry that declares the length unit: "mm" or "um"."""
+
+Image: TypeAlias = "sitk.Image | Volume"
+
+_AXIS_ORDERS = tuple(permutations(range(3)))
+
+
+class _ImageMemory:
+    """Lends an image's memory to numpy and keeps it alive, which the views of SimpleITK 2.5 do not."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """``voxels`` is indexed (k, j, i). ``unit`` is the length unit, where one is declared."""
+
+    voxels: Array = field(repr=False)
+    grid: Grid
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, image: Image) -> "Volume":
+        """A read-only view of a 3D scalar image."""
+        if isinstance(image, Volume):
+            return image
+        if not isinstance(image, sitk.Image):
+            raise InputError(f"Expected a SimpleITK image, not {type(image).__name__}; load one with read_image.")
+        if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
+            raise InputError(
+                f"Expected a 3D image with one real value per voxel, not a {image.GetDimension()}D image of "
+                f"{image.GetPixelIDTypeAsString()}; choose one channel and time point of a stack."
+            )
+        steps_lps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+        grid = Grid(image.GetSize()[::-1], np.array(image.GetOrigin()), steps_lps)
+        unit = image.GetMetaData(UNIT_KEY) if image.HasMetaDataKey(UNIT_KEY) else None
+        return cls(np.asarray(_ImageMemory(image)), grid, unit)
+
+    def to_image(self) -> sitk.Image:
+        """A copy; booleans become uint8."""
+        image = sitk.GetImageFromArray(self.voxels.view(np.uint8) if self.voxels.dtype == bool else self.voxels)
+        image.SetOrigin(self.grid.origin_lps.tolist())
+        image.SetSpacing(self.grid.spacing_kji[::-1].tolist())
+        image.SetDirection((self.grid.steps_lps / self.grid.spacing_kji)[:, ::-1].ravel().tolist())
+        if self.unit:
+            image.SetMetaData(UNIT_KEY, self.unit)
+        return image
+
+    def with_voxels(self, voxels: Array) -> "Volume":
+        """Other values in the same place."""
+        return replace(self, voxels=voxels)
+
+    def crop(self, box: Box) -> "Volume":
+        """A view of a box that lies inside the grid."""
+        return Volume(self.voxels[box], self.grid.crop(box), self.unit)
+
+    def bounding_box(self) -> Box:
+        """The smallest box around the non-zero voxels; the first voxel if there are none."""
+        in_plane = np.asarray(self.voxels.any(axis=0))
+        used = [np.flatnonzero(line) for line in (self.voxels.any(axis=(1, 2)), in_plane.any(1), in_plane.any(0))]
+        return tuple(slice(int(each[0]), int(each[-1]) + 1) if len(each) else slice(0, 1) for each in used)
+
+    def trimmed(self) -> "Volume":
+        """A view of the bounding box."""
+        return self.crop(self.bounding_box())
+
+    def on(self, grid: Grid) -> "Volume":
+        """A copy on another crop of the same lattice, zero where this one has no voxels."""
+        here, there = grid.common_boxes(self.grid)
+        voxels = np.zeros(grid.shape, self.voxels.dtype)
+        voxels[here] = self.voxels[there]
+        return Volume(voxels, grid, self.unit)
+
+    def oriented_like(self, steps_lps: Array) -> "Volume":
+        """A view with the axes reordered and flipped to run as nearly as they can along the given columns."""
+        alignment = (steps_lps / np.linalg.norm(steps_lps, axis=0)).T @ (self.grid.steps_lps / self.grid.spacing_kji)
+        order = max(_AXIS_ORDERS, key=lambda order: sum(abs(alignment[new, old]) for new, old in enumerate(order)))
+        signs = [1 if alignment[new, old] >= 0 else -1 for new, old in enumerate(order)]
+        voxels = self.voxels.transpose(order)[:: signs[0], :: signs[1], :: signs[2]]
+        steps = self.grid.steps_lps[:, order]
+        origin_lps = self.grid.origin_lps + steps @ (np.less(signs, 0) * np.subtract(voxels.shape, 1))
+        return Volume(voxels, Grid(voxels.shape, origin_lps, steps * signs), self.unit)
+
+    def axial(self) -> "Volume":
+        """A view whose k, j and i run nearest to S, P and L, so that how the file was ordered has no effect."""
+        return self.oriented_like(np.eye(3)[::-1])

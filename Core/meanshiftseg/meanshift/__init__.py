@@ -1,0 +1,1 @@
+"""Prior-constrained scale-space mean shift (Okada, Singh and Ramesh)."""

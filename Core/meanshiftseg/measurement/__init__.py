@@ -1,0 +1,1 @@
+"""Measurements from an image and a mask alone."""

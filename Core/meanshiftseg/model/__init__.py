@@ -1,0 +1,1 @@
+"""What both pipelines share: parameters, results, limits and the rules between neighbours."""

@@ -1,0 +1,76 @@
+"""Parameter dataclasses: the one definition behind the parameter node, the flags and the reference page."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, Self, get_args
+
+from meanshiftseg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The description of one parameter. One whose default is None may be left unset."""
+
+    name: str
+    kind: Any  # bool, int, float or str
+    default: Any
+    help: str
+    unit: str = ""
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    advanced: bool = False
+
+    def checked(self, value: Any) -> Any:
+        """``value`` as this setting's own type."""
+        if value is None and self.default is None:
+            return None
+        accepted = {float: Real, int: Integral}.get(self.kind, self.kind)
+        if not isinstance(value, accepted) or isinstance(value, bool) != (self.kind is bool):
+            raise InputError(f"{self.name} is {value!r}; give {self._expectation()}.")
+        value = self.kind(value)
+        if (self.choices and value not in self.choices) or (
+            self.limits and not self.limits[0] <= value <= self.limits[1]
+        ):
+            raise InputError(f"{self.name} is {value!r}; give {self._expectation()}.")
+        return value
+
+    def _expectation(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        noun = {bool: "True or False", int: "a whole number", float: "a number"}.get(self.kind, "text")
+        return f"{noun} from {self.limits[0]:g} to {self.limits[1]:g} {self.unit}".strip() if self.limits else noun
+
+
+def setting(default: Any, help: str, **description: Any) -> Any:
+    """A field of a ``Parameters`` dataclass; the keywords are those of ``Setting``."""
+    return field(default=default, metadata={"help": help, **description})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """Base of a pipeline's settings. Every instance is valid."""
+
+    def __post_init__(self) -> None:
+        for each in self.settings():
+            object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
+
+    @classmethod
+    @cache
+    def settings(cls) -> tuple[Setting, ...]:
+        return tuple(
+            Setting(each.name, (get_args(each.type) or [each.type])[0], each.default, **each.metadata)
+            for each in fields(cls)
+        )
+
+    def updated(self, values: Mapping[str, Any]) -> Self:
+        """A copy with some settings changed."""
+        names = [each.name for each in self.settings()]
+        for name in values:
+            if name not in names:
+                raise InputError(
+                    f"There is no setting {name!r}; use {' or '.join(get_close_matches(name, names) or names)}."
+                )
+        return replace(self, **values) if values else self

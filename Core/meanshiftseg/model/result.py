@@ -1,0 +1,65 @@
+"""What a pipeline returns for one seed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import SimpleITK as sitk
+
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.volume import Volume
+
+CANCELLED_REASON = "The run was cancelled before this seed was reached."
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"
+    DOUBTFUL = "doubtful"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """One segmented object.
+
+    Attributes
+    ----------
+    seed
+        The click, in LPS.
+    status, reason
+        The verdict, with a sentence that explains it unless it is accepted.
+    region
+        The object's voxels as booleans, on a crop of the input's own grid; none are set when failed.
+    ellipsoid
+        The fitted ellipsoid in LPS; None when failed.
+    measurements
+        Numbers whose keys carry their unit; empty when failed.
+    """
+
+    seed: Floats
+    status: Status
+    reason: str = ""
+    region: Volume = field(repr=False)
+    ellipsoid: Ellipsoid | None = None
+    measurements: Mapping[str, float] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def mask(self) -> sitk.Image:
+        """``region`` as a uint8 image."""
+        return self.region.to_image()
+
+    @classmethod
+    def failure(cls, image: Volume, seed: Floats, reason: str) -> Self:
+        """A result with no voxels."""
+        grid = image.grid.crop(image.grid.box_around(seed, 0))
+        nothing = Volume(np.zeros(grid.shape, bool), grid, image.unit)
+        return cls(seed=seed, status=Status.FAILED, reason=reason, region=nothing)
+
+    def doubted(self, reason: str) -> Self:
+        """The same result, no longer accepted."""
+        status = Status.FAILED if self.status is Status.FAILED else Status.DOUBTFUL
+        return replace(self, status=status, reason=f"{self.reason} {reason}".strip())

@@ -1,0 +1,1 @@
+"""Synthetic images with exact truth, for the demo, the self-tests and the tests."""
