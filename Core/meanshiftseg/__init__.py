@@ -21,11 +21,20 @@ _MODULE_OF = {
     "NoduleParameters": "nodule.inputs",
     "Prior": "meanshift.priors",
     "Status": "model.result",
+    "SurfaceParameters": "surface.inputs",
+    "follow_up": "nodule.follow_up",
+    "gvf": "flow.fields",
+    "mean_shift_filter": "flow.fields",
     "measure": "measurement.measure",
+    "msgvf": "flow.fields",
     "parse_modes": "meanshift.parsing",
+    "read_image": "files.images",
+    "run_batch": "cohort.batch",
     "seek_mode": "meanshift.seek",
     "segment_nodule": "nodule.pipeline",
     "segment_nodules": "nodule.pipeline",
+    "segment_surface": "surface.pipeline",
+    "segment_surfaces": "surface.pipeline",
 }
 
 __all__ = ["__version__", *_MODULE_OF]

@@ -1,0 +1,105 @@
+"""Visiting the modes near a point one by one, by inhibition of return (section 4 of the paper)."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.meanshift.fitting import Gaussian, fit_across_scales
+from meanshiftseg.meanshift.goodness import GoodnessTest
+from meanshiftseg.meanshift.priors import Prior
+from meanshiftseg.meanshift.scale_space import Scale, build_scales, checked_data
+
+_SCALES_PER_OCTAVE = 4
+_BALL_RADIUS_IN_SIGMAS = 2.0
+"""A uniform ball's radius over the standard deviation fitted to it."""
+_REPELLER_WIDENING = 3.0
+"""Makes a repeller halve the objective on the fit's outline, so that the search does not settle on its flank."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A Gaussian fitted to one mode.
+
+    Attributes
+    ----------
+    ellipsoid
+        The outline, sized so that a uniform ball gets its own radius.
+    covariance
+        The Gaussian's.
+    sigma
+        The kernel width at which the fit was most stable.
+    accepted
+        Whether it passed the goodness-of-fit test.
+    """
+
+    ellipsoid: Ellipsoid
+    covariance: Floats
+    sigma: float
+    accepted: bool
+
+
+def outline_of(gaussian: Gaussian) -> Ellipsoid:
+    return Ellipsoid.from_matrix(gaussian.center, gaussian.covariance * _BALL_RADIUS_IN_SIGMAS**2)
+
+
+def most_stable(gaussians: Sequence[Gaussian]) -> Gaussian:
+    return min(gaussians, key=lambda gaussian: (gaussian.instability, -gaussian.support))
+
+
+def inhibit_return(
+    scales: Sequence[Scale],
+    start: Floats,
+    attract: Sequence[Prior] = (),
+    repel: Sequence[Prior] = (),
+    choose: Callable[[Sequence[Gaussian]], Gaussian] = most_stable,
+) -> Iterator[Gaussian]:
+    """Fit a Gaussian from ``start``, turn it into a repeller and fit again, until there is nothing to fit."""
+    repellers = list(repel)
+    while gaussians := fit_across_scales(scales, start, attract, repellers):
+        gaussian = choose(gaussians)
+        yield gaussian
+        repellers.append(Prior(gaussian.center, _REPELLER_WIDENING * gaussian.covariance))
+
+
+def parse_modes(
+    values: ArrayLike,
+    start: ArrayLike,
+    spacing: ArrayLike = 1.0,
+    *,
+    sigmas: Sequence[float] | None = None,
+    max_modes: int = 8,
+) -> Iterator[Fit]:
+    """Yield the bright structures near ``start`` in the order visited. Each is computed only when asked for.
+
+    Parameters
+    ----------
+    values
+        Data of 1 to 3 dimensions. Coordinates are index × spacing, in the array's axis order.
+    start
+        Where every search begins.
+    spacing
+        The distance between samples, for all axes or for each.
+    sigmas
+        The kernel widths to choose from. By default, from one sample to an eighth of the array.
+    max_modes
+        The most fits to yield.
+    """
+    data, point, steps = checked_data(values, start, spacing)
+    if sigmas is None:
+        octaves = max(np.log2((steps * data.shape).max() / 8 / steps.min()), 1)
+        sigmas = (steps.min() * 2 ** np.arange(0, octaves + 1e-9, 1 / _SCALES_PER_OCTAVE)).tolist()
+    if not len(sigmas) or not all(0 < sigma < np.inf for sigma in sigmas):
+        raise InputError(f"The sigmas are {list(sigmas)}; give one or more positive kernel widths.")
+    test = GoodnessTest.of(data, steps)
+    # A constant under the blobs would inflate every covariance.
+    scales = build_scales(np.maximum(data - test.background, 0), steps, sigmas)
+    return (
+        Fit(outline_of(each), each.covariance, each.scale.sigma, test.accepts(each))
+        for each in islice(inhibit_return(scales, point), max_modes)
+    )
