@@ -1,0 +1,1 @@
+"""Gradient vector flow, and its mean shift variant (Keuper et al., ICPR 2010)."""

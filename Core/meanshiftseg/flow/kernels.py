@@ -1,0 +1,82 @@
+"""The two sweeps over a vector field.
+
+A field is three flat float32 rows, one per component, in which a margin of NaN surrounds the voxels. Each neighbour
+is then a fixed offset away and no loop needs a boundary case. Indices are unsigned, since the wrap-around of
+negative ones would keep the loops from vectorising.
+"""
+
+import numpy as np
+
+from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.runtime.jit import kernel
+
+NEIGHBOURS_PER_PASS = 4
+NEGLIGIBLE = np.float32(1e-12)
+"""Smaller components become zero, before they decay into denormals, which are slow."""
+
+_BLOCK = 512  # voxels whose sums stay in the first-level cache
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_index = np.uint64
+
+
+@kernel
+def _rise(values: Floats, at: int, offset: int) -> np.float32:
+    """The step to a neighbour; nothing flows through the margin."""
+    rise = values[_index(at + offset)] - values[_index(at)]
+    return rise if rise == rise else _ZERO
+
+
+@kernel
+def diffuse(
+    source: Floats, target: Floats, start: int, stop: int, kept: Floats, pull: Floats, strides: Array, rates: Floats
+) -> None:
+    """One explicit step of equation 2: target = kept · source + pull + the Laplacian weighted by ``rates``."""
+    plane, row = strides[0], strides[1]
+    rate_k, rate_j, rate_i = rates[0], rates[1], rates[2]
+    for first in range(start, stop, 8 * _BLOCK):
+        for component in range(3):
+            old, new, towards = source[component], target[component], pull[component]
+            for at in range(first, min(first + 8 * _BLOCK, stop)):
+                value = (
+                    kept[_index(at)] * old[_index(at)]
+                    + towards[_index(at)]
+                    + rate_k * (_rise(old, at, -plane) + _rise(old, at, plane))
+                    + rate_j * (_rise(old, at, -row) + _rise(old, at, row))
+                    + rate_i * (_rise(old, at, -1) + _rise(old, at, 1))
+                )
+                new[_index(at)] = _ZERO if abs(value) < NEGLIGIBLE else value
+
+
+@kernel
+def shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array, range_squared: np.float32) -> None:
+    """Equation 8: each vector becomes the mean of those among its neighbours that are within range of it.
+
+    ``offsets`` leaves out the voxel itself, and is filled with zeros to a multiple of ``NEIGHBOURS_PER_PASS``.
+    """
+    u, v, w = source[0], source[1], source[2]
+    sums = np.empty(4 * _BLOCK, np.float32)
+    own_count = _ONE
+    for offset in offsets:
+        own_count -= np.float32(offset == 0)
+    for first in range(start, stop, _BLOCK):
+        count = min(_BLOCK, stop - first)
+        for n in range(4 * _BLOCK):
+            sums[n] = _ZERO
+        for group in range(0, len(offsets), NEIGHBOURS_PER_PASS):
+            starts = (offsets[group], offsets[group + 1], offsets[group + 2], offsets[group + 3])
+            for n in range(count):
+                at = _index(first + n)
+                sum_u, sum_v = sums[_index(n)], sums[_index(n + _BLOCK)]
+                sum_w, members = sums[_index(n + 2 * _BLOCK)], sums[_index(n + 3 * _BLOCK)]
+                for offset in starts:
+                    other = _index(first + n + offset)
+                    du, dv, dw = u[other] - u[at], v[other] - v[at], w[other] - w[at]
+                    if du * du + dv * dv + dw * dw <= range_squared:  # never true in the margin
+                        sum_u, sum_v, sum_w, members = sum_u + du, sum_v + dv, sum_w + dw, members + _ONE
+                sums[_index(n)], sums[_index(n + _BLOCK)] = sum_u, sum_v
+                sums[_index(n + 2 * _BLOCK)], sums[_index(n + 3 * _BLOCK)] = sum_w, members
+        for component in range(3):
+            old, new = source[component], target[component]
+            for n in range(count):
+                members = sums[_index(n + 3 * _BLOCK)] + own_count
+                new[_index(first + n)] = old[_index(first + n)] + sums[_index(n + component * _BLOCK)] / members

@@ -1,0 +1,1 @@
+"""Closed triangle meshes that deform in a force field."""

@@ -1,0 +1,1 @@
+"""From a click on a nucleus, or none, to its surface, status and measurements."""
