@@ -1,0 +1,81 @@
+"""Closed triangle meshes."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.spatial import ConvexHull
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+from meanshiftseg.geometry.arrays import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Rows of ``triangles`` index ``vertices``, anticlockwise as seen from outside."""
+
+    vertices: Floats
+    triangles: Array
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        """Row n has a one for each neighbour of vertex n."""
+        starts, ends = self.triangles.ravel(), np.roll(self.triangles, 1, axis=1).ravel()
+        return sparse.csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))))
+
+    @cached_property
+    def normals(self) -> Floats:
+        """A unit vector per vertex, pointing outwards."""
+        a, b, c = self.vertices[self.triangles.T]
+        weighted = np.cross(b - a, c - a).repeat(3, axis=0)
+        sums = np.column_stack([np.bincount(self.triangles.ravel(), each) for each in weighted.T])
+        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), np.finfo(float).tiny)
+
+    def neighbour_mean(self, values: Floats) -> Floats:
+        """For rows of values, one per vertex."""
+        return self.adjacency @ values / self.adjacency.sum(axis=1)[:, None]
+
+    def local_radii(self) -> Floats:
+        """The radius of the sphere that best fits each vertex and its neighbours; infinite where flat."""
+        mean = self.neighbour_mean(self.vertices)
+        squares = np.square(self.vertices).sum(axis=1, keepdims=True)
+        spread = (self.neighbour_mean(squares) + squares)[:, 0] - 2 * (mean * self.vertices).sum(axis=1)
+        with np.errstate(divide="ignore"):
+            return spread / (2 * np.abs(((mean - self.vertices) * self.normals).sum(axis=1)))
+
+    def with_vertices(self, vertices: Floats) -> "Mesh":
+        return replace(self, vertices=vertices)
+
+    def mapped(self, linear: Floats, offset: ArrayLike) -> "Mesh":
+        """The image under x → linear · x + offset, still facing outwards if that is a mirror image."""
+        triangles = self.triangles if np.linalg.det(linear) > 0 else self.triangles[:, ::-1]
+        return Mesh(self.vertices @ linear.T + np.asarray(offset), triangles)
+
+    def to_polydata(self) -> Any:
+        points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
+        points.SetData(numpy_to_vtk(self.vertices, deep=True))
+        cells.SetData(3, numpy_to_vtkIdTypeArray(self.triangles.astype(np.int64).ravel(), deep=True))
+        polydata.SetPoints(points)
+        polydata.SetPolys(cells)
+        return polydata
+
+
+@cache
+def unit_sphere(subdivisions: int) -> Mesh:
+    """A subdivided icosahedron, with 10 · 4ⁿ + 2 vertices."""
+    if subdivisions:
+        coarse = unit_sphere(subdivisions - 1)
+        starts, ends = sparse.triu(coarse.adjacency).nonzero()
+        points = np.vstack([coarse.vertices, coarse.vertices[starts] + coarse.vertices[ends]])
+    else:
+        golden = (1 + 5**0.5) / 2
+        points = np.array([np.roll((0, a, b), n) for a, b, n in product((-1, 1), (-golden, golden), range(3))])
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    triangles = ConvexHull(points).simplices
+    return Mesh(points, np.where(np.linalg.det(points[triangles])[:, None] > 0, triangles, triangles[:, ::-1]))

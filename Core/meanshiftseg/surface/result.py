@@ -1,0 +1,43 @@
+"""What the surface pipeline returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from meanshiftseg.model.result import Result
+from meanshiftseg.surface.inputs import SurfaceParameters
+
+if TYPE_CHECKING:  # reading results back must not load numba
+    from meanshiftseg.mesh.triangles import Mesh
+    from meanshiftseg.surface.forces import Forces
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Surface(Result):
+    """A segmented nucleus, or other compact object.
+
+    Attributes
+    ----------
+    parameters
+        The settings used, with the estimated radius where none was given.
+    outline
+        The surface as arrays, in LPS; None when failed.
+    forces
+        The field that it came to rest in, which ``resmooth`` and ``field_image`` use.
+    """
+
+    parameters: SurfaceParameters = field(default=SurfaceParameters(), repr=False)
+    outline: "Mesh | None" = field(default=None, repr=False)
+    forces: "Forces | None" = field(default=None, repr=False)
+
+    @property
+    def unit(self) -> str | None:
+        """The length unit, "um" or "mm"; None if unknown, and then the measurements' keys carry none."""
+        return self.region.unit
+
+    @cached_property
+    def mesh(self) -> Any:
+        """The closed surface as vtkPolyData in LPS; empty when failed."""
+        return self.outline.to_polydata() if self.outline else vtkPolyData()
