@@ -1,0 +1,137 @@
+"""The command line's grammar. Loading it imports nothing heavy, so that ``--help`` is instant."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.files.reading import Selection
+from meanshiftseg.files.recipe import Extras
+from meanshiftseg.files.settings import PARAMETERS_OF
+from meanshiftseg.model.parameters import Setting
+from meanshiftseg.version import __version__
+
+_FRAMES = {"lps": "in LPS, as in DICOM and ITK", "ras": "in RAS, as Slicer shows it", "ijk": "in voxels, from 0"}
+_SUMMARIES = {
+    "nodule": "segment lung nodules in a CT scan, from one point in each",
+    "surface": "segment nuclei or other compact objects, from points or with none",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help.")
+
+
+class _InOrder(argparse.Action):
+    """Collects (role, frame, value) across flags, since a correction belongs to the seed before it."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option: str | None = None) -> None:
+        namespace.points = [*namespace.points, (*self.const, values)]
+
+
+class _Value(argparse.Action):
+    """Collects the settings that were given, which win over a settings file."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option: str | None = None) -> None:
+        is_switch = self.nargs == 0
+        namespace.values = namespace.values | {self.dest: option == self.option_strings[0] if is_switch else values}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="meanshiftseg",
+        description="Segment lung nodules and cell nuclei by mean shift. Research software, not a medical device.",
+        epilog="Exit status: 0 done, 1 some case could not be processed, 2 bad input.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    demo = _add_command(commands, "demo", "segment a nodule and a nucleus in images made by code")
+    demo.add_argument("--out", type=Path, default=Path("meanshiftseg-demo"), metavar="DIR", help="default: %(default)s")
+    for method, summary in _SUMMARIES.items():
+        _add_single(_add_command(commands, method, summary), method)
+    batch = _add_command(commands, "batch", "run a whole study; the same command resumes it")
+    methods = batch.add_subparsers(dest="method", required=True, metavar="METHOD")
+    for method, summary in _SUMMARIES.items():
+        _add_batch(_add_command(methods, method, summary), method)
+    return parser
+
+
+def flag(setting: Setting) -> str:
+    return "--" + setting.name.replace("_", "-")
+
+
+def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+
+def _add_single(parser: argparse.ArgumentParser, method: str) -> None:
+    parser.set_defaults(method=method, points=[], follow_up=None, follow_up_series=None, days=None)
+    parser.add_argument("image", type=Path, metavar="IMAGE", help="NRRD, NIfTI, MetaImage or TIFF, or a DICOM folder")
+    _add_output(parser)
+    seeds = parser.add_argument_group("seeds", "Each flag may be repeated.")
+    _add_points(seeds, "seed", "a point in the object")
+    seeds.add_argument(
+        "--seeds", action=_InOrder, const=("seeds", ""), type=Path, metavar="FILE", help=".mrk.json, .fcsv or CSV"
+    )
+    if method == "nodule":
+        corrections = parser.add_argument_group("corrections", "Each applies to the seed before it.")
+        _add_points(corrections, "include", "a point that is part of the nodule")
+        _add_points(corrections, "exclude", "a point that is not")
+        corrections.add_argument(
+            "--candidate", action=_InOrder, const=("candidate", ""), type=int, metavar="N", help="outline the Nth fit"
+        )
+        growth = parser.add_argument_group("follow-up")
+        growth.add_argument("--follow-up", type=Path, metavar="IMAGE", help="a later scan, to measure growth")
+        growth.add_argument("--follow-up-series", type=int, metavar="N", help="its series, if there are several")
+        growth.add_argument("--days", type=float, help="days between the scans; by default from their DICOM dates")
+    _add_recipe(parser, method)
+
+
+def _add_batch(parser: argparse.ArgumentParser, method: str) -> None:
+    source = "a CSV file with a row for each seed" + (", or a folder of stacks" if method == "surface" else "")
+    parser.add_argument("manifest", type=Path, metavar="MANIFEST", help=source)
+    _add_output(parser)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=int, metavar="N", help="worker processes; by default one for each core")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
+    _add_recipe(parser, method)
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+
+
+def _add_points(group: Any, role: str, meaning: str) -> None:
+    for frame, wording in _FRAMES.items():
+        options = {"nargs": 3, "type": float, "metavar": tuple(frame.upper()), "help": f"{meaning}, {wording}"}
+        group.add_argument(f"--{role}-{frame}", action=_InOrder, const=(role, frame), **options)
+
+
+def _add_recipe(parser: argparse.ArgumentParser, method: str) -> None:
+    parser.set_defaults(values={})
+    settings = parser.add_argument_group("settings")
+    settings.add_argument("--settings", type=Path, metavar="FILE", help="Saved settings, or a run.json to replay.")
+    _add_settings(settings, PARAMETERS_OF[method].settings(), method)
+    reading = parser.add_argument_group("reading the image")
+    _add_settings(reading, Selection.settings(), method)
+    spacing = "Voxel size, in place of the file's; in micrometres for a TIFF."
+    reading.add_argument("--spacing", action=_Value, nargs=3, type=float, metavar=("X", "Y", "Z"), help=spacing)
+    _add_settings(parser.add_argument_group("more output"), Extras.settings(), method)
+
+
+def _add_settings(group: Any, settings: Sequence[Setting], method: str) -> None:
+    for each in settings:
+        text = each.help + (f" Default: {each.default} {each.unit}".rstrip() + "." if each.default else "")
+        if each.name == "save_fields" and method != "surface":
+            continue
+        if each.kind is bool:
+            flags = [flag(each), *([f"--no-{flag(each)[2:]}"] if each.default else [])]
+            group.add_argument(*flags, action=_Value, nargs=0, help=text.replace("%", "%%"))
+        else:
+            choices = each.choices or None
+            group.add_argument(flag(each), action=_Value, type=each.kind, choices=choices, help=text.replace("%", "%%"))

@@ -1,0 +1,114 @@
+"""What each command does."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import SimpleITK as sitk
+
+from meanshiftseg.cli.terminal import ProgressBar, say
+from meanshiftseg.cohort.batch import run_batch
+from meanshiftseg.cohort.case import Case, CaseRunner, FollowUp
+from meanshiftseg.cohort.cluster import dask_executor
+from meanshiftseg.errors import InputError
+from meanshiftseg.files.folder import OutputFolder
+from meanshiftseg.files.recipe import Recipe
+from meanshiftseg.files.run import Row
+from meanshiftseg.files.seeds import Position, Seed
+from meanshiftseg.files.text import read_json
+from meanshiftseg.report import page
+from meanshiftseg.report.export import PAGE
+
+_MOST_LINES = 20
+_PRINTED = ("volume", "mean_diameter", "sphericity", "growth", "volume_change", "doubling_time")
+
+
+def run_command(arguments: Namespace) -> bool:
+    """Whether every case was processed."""
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # the readers check for themselves what ITK warns about
+    if arguments.command == "batch":
+        return _batch(arguments)
+    if arguments.command == "demo":
+        _demo(arguments.out)
+    else:
+        _single(arguments)
+    return True
+
+
+def _single(arguments: Namespace) -> None:
+    recipe = Recipe.for_method(arguments.method, arguments.settings).updated(arguments.values)
+    seeds = _seeds(arguments.points) or _replayed_seeds(arguments.settings)
+    if not arguments.follow_up and (arguments.days, arguments.follow_up_series) != (None, None):
+        raise InputError("--days and --follow-up-series need a later scan; give one with --follow-up.")
+    later = arguments.follow_up and FollowUp(arguments.follow_up, arguments.follow_up_series, arguments.days)
+    with ProgressBar("seeds") as progress:
+        rows = CaseRunner(progress).run(Case("", arguments.image, recipe, seeds, later), OutputFolder(arguments.out))
+    _print_rows(rows, arguments.out)
+
+
+def _batch(arguments: Namespace) -> bool:
+    cluster = dask_executor(arguments.scheduler) if arguments.scheduler else nullcontext()
+    with cluster as executor, ProgressBar("cases") as progress:
+        options = {"settings": arguments.settings, "jobs": arguments.jobs, "progress": progress, **arguments.values}
+        summary = run_batch(arguments.method, arguments.manifest, arguments.out, executor, **options)
+    for name, reason in list(summary.errors.items())[:_MOST_LINES]:
+        say(f"{name}: {reason}", sys.stderr)
+    reused = f" ({summary.reused} already done)" if summary.reused else ""
+    say(f"Cases: {summary.cases}{reused}. Results: {_tally(summary.statuses)}.")
+    say(f"Report: {arguments.out / PAGE}")
+    return not summary.errors
+
+
+def _demo(out: Path) -> None:
+    from meanshiftseg.cli.demo import write_demo  # only the demo needs the phantoms
+
+    say("Segmenting two images made by code. The first run compiles the kernels, which takes up to a minute.")
+    for folder, rows in write_demo(out).items():
+        _print_rows(rows, folder)
+
+
+def _seeds(points: Sequence[tuple[str, str, Any]]) -> list[Seed | Path]:
+    seeds: list[Seed | Path] = []
+    for role, frame, value in points:
+        last = seeds[-1] if seeds else None
+        if role in ("seed", "seeds"):
+            seeds.append(Seed(Position(frame, value)) if frame else value)
+        elif not isinstance(last, Seed):
+            raise InputError(f"--{role}{frame and '-'}{frame} corrects one seed; put it after that seed's coordinates.")
+        elif role == "candidate":
+            seeds[-1] = replace(last, candidate=value)
+        else:
+            points_so_far: Any = (*getattr(last, role), Position(frame, value))
+            seeds[-1] = replace(last, **{role: points_so_far})
+    return seeds
+
+
+def _replayed_seeds(settings: Path | None) -> list[Seed | Path]:
+    record = read_json(settings) if settings else {}
+    return [settings] if settings and record.get("seeds") and not record.get("detected") else []
+
+
+def _print_rows(rows: Sequence[Row], folder: Path) -> None:
+    if not 0 < len(rows) <= _MOST_LINES:
+        say(f"Results: {_tally(Counter(row['status'] for row in rows))}.")
+    else:
+        for row in rows:
+            numbers = "".join(
+                _phrase(column, value) for column, value in row.items() if page.quantity(column) in _PRINTED
+            )
+            say(f"{row['name']}: {row['status']}{numbers}. {row['reason']}".strip())
+    say(f"Report: {folder / PAGE}")
+
+
+def _phrase(column: str, value: Any) -> str:
+    (title, unit), text = page.title_and_unit(column), page.format_value(value)
+    return f", {title.lower()} {text} {unit}".rstrip() if text else ""
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[each]} {each}" for each in page.STATUSES_BY_URGENCY[::-1] if counts.get(each)) or "none"

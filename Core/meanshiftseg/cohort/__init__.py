@@ -1,0 +1,1 @@
+"""Running a whole study from a manifest, on any executor."""

@@ -1,0 +1,1 @@
+"""Reading images, seeds and settings, and writing results."""

@@ -1,0 +1,126 @@
+"""Reading an image of any supported format."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.files import itk_formats
+from meanshiftseg.files.planes import place
+from meanshiftseg.files.reading import Selection, checked_spacing, chosen_index, damaged, refusing_damage
+from meanshiftseg.geometry.volume import Volume
+
+FilePath: TypeAlias = str | PathLike[str]
+Spacing: TypeAlias = Sequence[float]
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *itk_formats.SUFFIXES)
+VENDOR_SUFFIXES = (".czi", ".dv", ".ims", ".lif", ".lsm", ".nd2", ".oib", ".oif", ".oir", ".stk", ".vsi", ".zvi")
+
+
+def read_image(
+    path: FilePath,
+    channel: int | None = None,
+    spacing: Spacing | None = None,
+    *,
+    time_point: int | None = None,
+    series: int | None = None,
+    axes: str | None = None,
+) -> sitk.Image:
+    """Read a 3D image: NRRD, NIfTI, MetaImage, ImageJ or OME-TIFF, or DICOM.
+
+    Parameters
+    ----------
+    path
+        A file, or a folder of DICOM files. One file of a DICOM series stands for the whole series.
+    channel, time_point
+        Which to read where there are several, counting from 1 as in Fiji.
+    spacing
+        The voxel size along x, y and z, in place of the file's; in µm for a TIFF.
+    series
+        Which to read from a DICOM folder or OME-TIFF that holds several.
+    axes
+        The order of a TIFF's axes, such as "ZCYX", in place of the file's.
+
+    Returns
+    -------
+    The image in LPS. Its only metadata entry is "unit", where the file declares one; TIFFs are converted to µm.
+    """
+    selection = Selection(channel=channel, time_point=time_point, series=series, axes=axes)
+    return read_selection(Path(path), selection, spacing, all_channels=False)[0]
+
+
+def read_channels(
+    path: FilePath,
+    spacing: Spacing | None = None,
+    *,
+    time_point: int | None = None,
+    series: int | None = None,
+    axes: str | None = None,
+) -> list[sitk.Image]:
+    """Every channel of an image, in order. The arguments are those of ``read_image``."""
+    selection = Selection(channel=1, time_point=time_point, series=series, axes=axes)
+    return read_selection(Path(path), selection, spacing, all_channels=True)
+
+
+def read_selection(
+    path: Path, selection: Selection, spacing: Spacing | None, *, all_channels: bool
+) -> list[sitk.Image]:
+    """The chosen channel alone, or all of them once the choice is known to be valid."""
+    spacing = None if spacing is None else checked_spacing(spacing)
+    name = path.name.lower()
+    with refusing_damage(path):
+        _check_readable(path)
+        # tifffile and pydicom load only when needed: Slicer may lack the first, and the second is slow to import.
+        if path.is_file() and name.endswith(TIFF_SUFFIXES):
+            from meanshiftseg.files.tiff import read_tiff
+
+            return read_tiff(path, selection, spacing, all_channels=all_channels)
+        if not is_dicom(path):
+            channels = itk_formats.read_channels(path, selection.time_point)
+        else:
+            from meanshiftseg.files.dicom import read_dicom
+
+            channels = [read_dicom(path, selection.series)]
+    chosen = chosen_index(path, "channel", selection.channel, len(channels))
+    return [_respaced(path, image, spacing) for image in (channels if all_channels else [channels[chosen]])]
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether ``read_image`` takes ``path`` for DICOM, whose files may have any name."""
+    return path.is_dir() or not path.name.lower().endswith(IMAGE_SUFFIXES + VENDOR_SUFFIXES)
+
+
+def source_files(path: Path) -> list[Path]:
+    """The files that reading ``path`` depends on."""
+    if is_dicom(path):
+        return sorted(file for file in (path.rglob("*") if path.is_dir() else path.parent.iterdir()) if file.is_file())
+    with refusing_damage(path):
+        return [path, *itk_formats.detached_data(path)] if path.is_file() else []
+
+
+def _check_readable(path: Path) -> None:
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"There is no image {path.name}; check its name and folder.")
+    if path.is_file() and path.suffix.lower() in VENDOR_SUFFIXES:
+        raise InputError(
+            f"{path.name} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF, "
+            "or convert it to OME-TIFF with bfconvert."
+        )
+    if path.is_file() and path.suffix.lower() == ".zip":
+        raise InputError(f"{path.name} is an archive; unzip it and give the folder.")
+
+
+def _respaced(path: Path, image: sitk.Image, spacing: Spacing | None) -> sitk.Image:
+    volume = Volume.of(image)
+    grid = volume.grid
+    if not np.isfinite([*grid.origin_lps, grid.voxel_volume]).all() or not grid.voxel_volume:
+        raise damaged(path, "its voxels have no size or position")
+    if spacing is not None:
+        place(image, replace(grid, steps_lps=grid.steps_lps / grid.spacing_kji * spacing[::-1]), volume.unit)
+    return image

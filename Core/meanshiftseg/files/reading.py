@@ -1,0 +1,80 @@
+"""What every image reader shares: the user's choices, the size limit and the wording of refusals."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.model.parameters import Parameters, setting
+
+MAX_VOXELS = 4_000_000_000
+
+_MICROMETRES_IN = {
+    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1e-3),
+    **dict.fromkeys(("um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), 1.0),
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e3),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e4),
+    **dict.fromkeys(("m", "meter", "metre"), 1e6),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Parameters):
+    """Which part of a file to read. Each choice is needed only where the file leaves it open."""
+
+    channel: int | None = setting(None, "Channel to segment, counting from 1.", limits=(1, 1000))
+    time_point: int | None = setting(None, "Time point to segment, counting from 1.", limits=(1, 1_000_000))
+    series: int | None = setting(None, "Series to read from a DICOM folder or OME-TIFF that holds several.")
+    axes: str | None = setting(None, "Order of a TIFF's axes, such as ZCYX, where the file has it wrong.")
+
+
+def micrometres_in(unit: str) -> float | None:
+    """The length of a unit as files spell it; None if it is no length, like "pixel"."""
+    return _MICROMETRES_IN.get(unit.strip().casefold().removesuffix("s"))
+
+
+def chosen_index(path: Path, noun: str, choice: int | None, count: int) -> int:
+    """The index, from 0, of the channel, time point or series that the user counts from 1."""
+    if choice is None and count > 1:
+        raise InputError(f"{path.name} has {count} {noun.removesuffix('s')}s; choose a {noun} from 1 to {count}.")
+    if choice is not None and not 1 <= choice <= count:
+        raise InputError(f"{path.name} has no {noun} {choice}; choose one from 1 to {count}.")
+    return (choice or 1) - 1
+
+
+def check_size(path: Path, shape: Sequence[int]) -> None:
+    """Refuse an image from its header, before anything is allocated."""
+    if not 0 < math.prod(shape) <= MAX_VOXELS:
+        raise InputError(
+            f"{path.name} claims {' × '.join(map(str, shape))} voxels, and the limit is {MAX_VOXELS:,}; "
+            "crop the image, or export it again if that size is wrong."
+        )
+
+
+def checked_spacing(spacing: Sequence[float]) -> tuple[float, ...]:
+    try:
+        lengths = () if isinstance(spacing, str) else tuple(map(float, spacing))
+    except (OverflowError, TypeError, ValueError):
+        lengths = ()
+    if len(lengths) != 3 or not all(1e-9 <= length <= 1e9 for length in lengths):
+        raise InputError(f"The spacing is {spacing!r}; give three positive numbers (x, y, z).")
+    return lengths
+
+
+def damaged(path: Path, sign: str = "") -> InputError:
+    return InputError(f"{path.name} is truncated or damaged{f' ({sign})' if sign else ''}; copy or export it again.")
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises into one line. Its own words may quote a patient's header."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except PermissionError:
+        raise InputError(f"{path.name} cannot be opened; check its permissions.") from None
+    except Exception as error:
+        raise damaged(path) from error

@@ -1,0 +1,53 @@
+"""Settings files. A ``run.json`` is one too, with more in it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.files.text import read_json, write_json
+from meanshiftseg.model.parameters import Parameters
+from meanshiftseg.nodule.inputs import NoduleParameters
+from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.version import __version__
+
+AnyParameters = TypeVar("AnyParameters", bound=Parameters)
+
+FORMAT_VERSION = 1
+PARAMETERS_OF: Mapping[str, type[Parameters]] = {"nodule": NoduleParameters, "surface": SurfaceParameters}
+
+
+def method_of(parameters: Parameters) -> str:
+    return next(method for method, kind in PARAMETERS_OF.items() if isinstance(parameters, kind))
+
+
+def settings_document(parameters: Parameters) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "method": method_of(parameters),
+        "parameters": asdict(parameters),
+    }
+
+
+def write_settings(path: str | PathLike[str], parameters: Parameters) -> None:
+    write_json(Path(path), settings_document(parameters))
+
+
+def read_settings(path: str | PathLike[str], kind: type[AnyParameters]) -> AnyParameters:
+    """The parameters in a settings file or ``run.json``; those that it leaves out keep their defaults."""
+    path, method = Path(path), method_of(kind())
+    document = read_json(path)
+    check_format_version(path, document)
+    if document.get("method", method) != method:
+        raise InputError(f"{path.name} holds settings for {document['method']!r}; give settings for {method!r}.")
+    if not isinstance(document.get("parameters"), dict):
+        raise InputError(f'{path.name} has no "parameters"; give a run.json, or settings saved from Slicer.')
+    return kind().updated(document["parameters"])
+
+
+def check_format_version(path: Path, document: Mapping[str, Any]) -> None:
+    if document.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"{path.name} has format version {document['format_version']!r}; update meanshiftseg.")

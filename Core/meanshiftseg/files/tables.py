@@ -1,0 +1,151 @@
+"""CSV tables: read as people and spreadsheets save them, and written so that text stays text."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.files.text import read_text
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_DECIMALS = re.compile(r"[-+]?\d+([.,])\d+")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,' ])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class TableRow:
+    """One row, by the normalised names of its columns. An absent column reads as an empty cell."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+    decimal_mark: str = "."
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.path.name}, line {self.line}: {problem}")
+
+    def text(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def value(self, column: str) -> str | None:
+        """The text, unless it is one of the ways to write "nothing here"."""
+        return None if self.text(column).lower() in _NO_VALUE else self.text(column)
+
+    def number(self, column: str) -> float | None:
+        if (written := self.value(column)) is None:
+            return None
+        text = re.sub(r"\s", " ", written.replace("−", "-"))
+        if (unclear := _THOUSANDS_OR_DECIMALS.fullmatch(text)) and unclear[1] != self.decimal_mark:
+            raise self.error(f"{column} is {written!r}, which may mean thousands or decimals; write it like 1234.5.")
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        text = text.replace(",", ".")
+        if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+            raise self.error(f"{column} is {written!r}; give a number.")
+        return float(text)
+
+    def whole_number(self, column: str) -> int | None:
+        number = self.number(column)
+        if number is not None and not number.is_integer():
+            raise self.error(f"{column} is {self.text(column)!r}; give a whole number.")
+        return None if number is None else int(number)
+
+    def date(self, column: str) -> date | None:
+        """Only year-first dates are read: 01/02/2024 means two different days."""
+        if (text := self.value(column)) is None:
+            return None
+        parts = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)", text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text)
+        try:
+            return date(*map(int, parts.groups() if parts else (0, 0, 0)))
+        except ValueError:
+            raise self.error(f"{column} is {text!r}; write the date with the year first, like 2024-01-31.") from None
+
+
+def read_table(path: Path, known: Collection[str], expectation: str) -> list[TableRow]:
+    """The rows under the header: the first row that names the most ``known`` columns, whatever the delimiter."""
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".numbers"):
+        raise InputError(f'{path.name} is a workbook; save the sheet as "CSV UTF-8".')
+    text = read_text(path)
+    headers = [
+        (len(set(map(_column_name, cells)).intersection(known)), line, delimiter, cells)
+        for delimiter in _DELIMITERS
+        for line, cells in islice(split_rows(path, text, delimiter, strict=False), _MOST_TITLE_ROWS)
+    ]
+    if not any(count for count, *_ in headers):
+        raise InputError(f"{path.name} has no header row that is understood; {expectation}.")
+    _, header_line, delimiter, header = max(headers, key=lambda each: (each[0], -each[1]))
+    columns = [_column_name(cell) for cell in header]
+    if repeated := [name for name in known if columns.count(name) > 1]:
+        raise InputError(f"{path.name} has two columns named {repeated[0]}; remove one.")
+    body = [
+        (line, cells) for line, cells in split_rows(path, text, delimiter) if line > header_line and cells != header
+    ]
+    mark = _decimal_mark((cell for _, cells in body for cell in cells), delimiter)
+    rows = []
+    for line, cells in body:
+        rows.append(TableRow(path, line, dict(zip(columns, cells + [""] * len(columns), strict=False)), mark))
+        if any(cells[len(columns) :]):
+            raise rows[-1].error(f"there are more cells than columns; put quotes around cells that hold {delimiter!r}.")
+    return rows
+
+
+def split_rows(path: Path, text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """The line number and trimmed cells of each row that is neither empty nor a comment."""
+    # Blanks after a closing quote are harmless; strictness is for an unclosed one, which swallows the rows below.
+    lines = io.StringIO(re.sub(rf'" +(?=[{delimiter}\n]|$)', '"', text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            is_comment = "".join(cells).startswith("# ") or ("".join(cells).startswith("#") and not any(cells[1:]))
+            if any(cells) and not (is_comment and not any(map(_NUMBER.fullmatch, cells))):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"{path.name}, line {reader.line_num}, is not valid CSV ({error}); correct it.") from None
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.10g}" if math.isfinite(value) else ""
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"  # or a spreadsheet would run it
+    return value
+
+
+def _column_name(heading: str) -> str:
+    """``follow_up_image`` from "Follow-up image", and ``l`` from "L (mm)"."""
+    name = re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
+    return re.sub(r"_(mm|um|μm)$", "", name).replace("followup", "follow_up")
+
+
+def _decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """The mark that the table's unambiguous numbers use. Where they do not tell, a comma only with semicolons."""
+    cells = list(cells)
+    marks = {
+        match[1]
+        for cell in cells
+        if (match := _DECIMALS.fullmatch(cell)) and not _THOUSANDS_OR_DECIMALS.fullmatch(cell)
+    }
+    if not marks and delimiter == ";":
+        marks = {match[1] for cell in cells if (match := _DECIMALS.fullmatch(cell))}
+    return "," if marks == {","} else "."

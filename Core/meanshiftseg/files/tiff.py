@@ -1,0 +1,181 @@
+"""ImageJ and OME-TIFF stacks, with their axes, channels and voxel size."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import PIL.Image
+import SimpleITK as sitk
+import tifffile
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.files.planes import stack_planes
+from meanshiftseg.files.reading import Selection, check_size, chosen_index, damaged, micrometres_in, refusing_damage
+from meanshiftseg.geometry.arrays import Array
+from meanshiftseg.geometry.grid import Grid
+
+
+@dataclass(frozen=True)
+class TiffLayout:
+    """What a TIFF says about itself. ``spacing_um`` is (x, y, z), each None where the file does not say."""
+
+    axes: str
+    shape: tuple[int, ...]
+    spacing_um: tuple[float | None, ...]
+
+    @property
+    def channels(self) -> int:
+        return self.length("C")
+
+    @property
+    def time_points(self) -> int:
+        return self.length("T")
+
+    def length(self, axis: str) -> int:
+        return math.prod(count for name, count in zip(self.axes, self.shape, strict=True) if name == axis)
+
+
+def describe_tiff(path: str | PathLike[str], axes: str | None = None, series: int | None = None) -> TiffLayout:
+    """The layout of a TIFF, without reading its voxels. ``axes`` replaces the file's own."""
+    with _opened(Path(path)) as tiff:
+        return _layout(Path(path), tiff, chosen_index(Path(path), "series", series, len(tiff.series)), axes)
+
+
+def read_tiff(
+    path: Path, selection: Selection, spacing_um: Sequence[float] | None, *, all_channels: bool
+) -> list[sitk.Image]:
+    """The chosen channel, or all of them, in µm. Only their planes are read."""
+    with _opened(path) as tiff:
+        number = chosen_index(path, "series", selection.series, len(tiff.series))
+        layout = _layout(path, tiff, number, selection.axes)
+        _check_is_stack(path, layout)
+        moment = chosen_index(path, "time point", selection.time_point, layout.time_points)
+        chosen = chosen_index(path, "channel", selection.channel, layout.channels)
+        channels = range(layout.channels) if all_channels else [chosen]
+        steps_lps = np.diag(spacing_um or _stated_spacing(path, layout))[:, ::-1]
+        grid = Grid(tuple(map(layout.length, "ZYX")), np.zeros(3), steps_lps)
+        check_size(path, (*grid.shape[::-1], len(channels)))
+        return [stack_planes(_planes(tiff.series[number], layout, moment, each), grid, "um") for each in channels]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+    """An open TIFF. Where one is cut short, tifffile logs an error and goes on with fewer planes."""
+    errors, thread = [], threading.get_ident()
+
+    def intercept(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            errors.append(record)
+        return record.thread != thread
+
+    tifffile.logger().addFilter(intercept)
+    try:
+        with refusing_damage(path), tifffile.TiffFile(path) as tiff:
+            if not tiff.series or errors:
+                raise damaged(path)
+            yield tiff
+            if errors:
+                raise damaged(path)
+    finally:
+        tifffile.logger().removeFilter(intercept)
+
+
+def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) -> TiffLayout:
+    series = tiff.series[number]
+    if (tiff.is_imagej or tiff.is_ome) and series.kind == "generic":
+        raise damaged(path, "its planes do not match its description")
+    kept = [(name, count) for name, count in zip(series.axes, series.shape, strict=True) if count > 1]
+    found, shape = "".join(name for name, _ in kept), tuple(count for _, count in kept)
+    if axes is None:
+        axes = found.replace("I", "Q")
+        axes = axes.replace("Q", "Z") if axes.count("Q") == 1 and "Z" not in axes else axes
+        axes = axes if "C" in axes else axes.replace("S", "C")
+    elif len(axes) != len(shape) or not _names_a_stack(axes.upper()):
+        raise InputError(
+            f"The axes {axes!r} do not fit {path.name}, whose shape is {shape}; "
+            "give a letter for each of its axes: Z, Y and X, with C and T as needed."
+        )
+    return TiffLayout(axes.upper(), shape, _ome_spacing(tiff, number) if tiff.is_ome else _imagej_spacing(tiff))
+
+
+def _names_a_stack(axes: str) -> bool:
+    return set("ZYX") <= set(axes) <= set("TZCYX") and len(set(axes)) == len(axes) and "YX" in axes
+
+
+def _check_is_stack(path: Path, layout: TiffLayout) -> None:
+    if len(layout.shape) < 3:
+        raise InputError(f"{path.name} is a single plane; give a z-stack.")
+    if not _names_a_stack(layout.axes):
+        raise InputError(
+            f"{path.name} has the axes {layout.axes} with shape {layout.shape}, which is not a z-stack; "
+            "if they are mislabelled, give the right axes, such as ZYX or ZCYX."
+        )
+
+
+def _stated_spacing(path: Path, layout: TiffLayout) -> list[float]:
+    stated = {axis: length for axis, length in zip("xyz", layout.spacing_um, strict=True) if length}
+    if len(stated) < 3:
+        known = ", ".join(f"{axis} = {length:g}" for axis, length in stated.items())
+        raise InputError(
+            f"{path.name} does not state its voxel size{f' (only {known})' if known else ''}; "
+            "give the spacing along x, y and z in µm."
+        )
+    return list(stated.values())
+
+
+def _ome_spacing(tiff: tifffile.TiffFile, number: int) -> tuple[float | None, ...]:
+    pixels = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[number]
+    return tuple(
+        _in_micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "XYZ"
+    )
+
+
+def _imagej_spacing(tiff: tifffile.TiffFile) -> tuple[float | None, ...]:
+    """ImageJ keeps x and y in the resolution tags, as pixels per unit, and z and the units in the description."""
+    description, tags = tiff.imagej_metadata or {}, tiff.pages.first.tags
+    resolutions = [tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "XY"]
+    lengths = [*(units / pixels if pixels else None for pixels, units in resolutions), description.get("spacing")]
+    return tuple(
+        _in_micrometres(length, description.get(f"{axis}unit", description.get("unit", "")))
+        for axis, length in zip("xyz", lengths, strict=True)
+    )
+
+
+def _in_micrometres(length: Any, unit: Any) -> float | None:
+    length_um = abs(float(length or 0)) * (micrometres_in(str(unit)) or 0)
+    return length_um if 0 < length_um < math.inf else None
+
+
+def _planes(series: tifffile.TiffPageSeries, layout: TiffLayout, moment: int, channel: int) -> Iterator[Array]:
+    # A page holds the last axes: Y and X, and sometimes the colour samples too.
+    split = next(n for n in range(len(layout.shape)) if math.prod(layout.shape[n:]) == series.keyframe.size)
+    for z in range(layout.length("Z")):
+        index: list[Any] = [{"T": moment, "C": channel, "Z": z}.get(axis, slice(None)) for axis in layout.axes]
+        page = _read_page(series, int(np.ravel_multi_index(index[:split], layout.shape[:split])))
+        plane = page.reshape(layout.shape[split:])[tuple(index[split:])]
+        yield plane.astype({"?": "B", "e": "f"}.get(plane.dtype.char, plane.dtype.char))  # types that ITK has
+
+
+def _read_page(series: tifffile.TiffPageSeries, number: int) -> Array:
+    first, tiff = series.keyframe, series.parent
+    assert tiff is not None
+    if series.dataoffset is not None:  # one block; above 4 GB, ImageJ lists only its first page
+        tiff.filehandle.seek(series.dataoffset + number * first.nbytes)
+        return tiff.filehandle.read_array(series.dtype.newbyteorder(tiff.byteorder), first.size)
+    page = series[number]
+    if page is None:
+        raise damaged(Path(tiff.filename), "planes are missing")
+    if first.compression in tifffile.TIFF.DECOMPRESSORS:
+        return page.asarray()
+    with PIL.Image.open(page.parent.filehandle.path) as pages:  # tifffile alone cannot decode LZW or JPEG
+        pages.seek(page.index)
+        return np.asarray(pages)

@@ -1,0 +1,1 @@
+"""A run's folder, with the pages on which people review it."""

@@ -1,0 +1,98 @@
+"""What the run's page and the cohort's page share. Each is one file that loads nothing and runs no user's text."""
+
+import base64
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from meanshiftseg.files.run import REFERENCES
+from meanshiftseg.version import __version__
+
+STATUSES_BY_URGENCY = ("error", "doubtful", "failed", "accepted")
+
+_HEADLINES = {
+    "nodule": ("volume", "mean_diameter", "long_axis", "short_axis", "mean_hu", "solid_diameter"),
+    "surface": ("volume", "equivalent_diameter", "surface_area", "sphericity", "mean_intensity"),
+}
+_GROWTH_HEADLINES = ("growth", "volume_change", "doubling_time")
+_UNIT_SUFFIX = re.compile(r"_(mm|um|mg|hu|percent|days)([23]?)$")
+_SYMBOLS = {"um": "µm", "hu": "HU", "percent": "%", "2": "²", "3": "³"}
+
+
+def write_page(path: Path, method: str, title: str, body: Iterable[str], script: str = "") -> None:
+    """Write a page piece by piece, so that a long one is never in memory whole."""
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.write(
+            '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f"<title>{title}</title><style>{resource('report.css')}</style></head>\n"
+            f'<body><header><p class="brand">MeanShiftSegmentation</p><h1>{title}</h1></header><main>\n'
+        )
+        file.writelines(body)
+        references = "".join(f"<p>{escape(reference)}</p>" for reference in REFERENCES[method])
+        file.write(
+            f"</main><footer><h2>Method</h2>{references}<p>meanshiftseg {__version__}. Research software, not a "
+            f"medical device: check each outline before relying on its numbers.</p></footer>"
+            f"{script and f'<script>{script}</script>'}</body></html>\n"
+        )
+
+
+def resource(name: str) -> str:
+    return files("meanshiftseg.report").joinpath(name).read_text(encoding="utf-8")
+
+
+def picture(svg: bytes, caption: str) -> str:
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return f'<img loading="lazy" width="608" height="200" alt="{escape(caption)} in three planes" src="{source}">'
+
+
+def badge(status: str) -> str:
+    return f'<span class="badge {escape(status)}">{escape(status)}</span>'
+
+
+def tally(counts: Counter[str]) -> Iterator[str]:
+    yield '<p class="tally">'
+    yield from (f"<span><b>{counts[each]}</b> {badge(each)}</span>" for each in STATUSES_BY_URGENCY if counts[each])
+    yield "</p>\n"
+
+
+def headline_columns(method: str, columns: Iterable[str]) -> list[str]:
+    """The few columns that a reader wants first, in whichever unit they come."""
+    columns = list(columns)
+    wanted = (*_HEADLINES[method], *_GROWTH_HEADLINES)
+    return [column for name in wanted for column in columns if name in (column, quantity(column))]
+
+
+def quantity(column: str) -> str:
+    return _UNIT_SUFFIX.sub("", column)
+
+
+def title_and_unit(column: str) -> tuple[str, str]:
+    """("Long axis", "mm") from ``long_axis_mm``."""
+    suffix = _UNIT_SUFFIX.search(column)
+    unit = "".join(_SYMBOLS.get(part, part) for part in suffix.groups()) if suffix else ""
+    words = quantity(column).split("_") + (["attenuation"] if unit == "HU" else [])
+    title = " ".join(word.upper() if word in ("l", "p", "s", "3d") else word for word in words)
+    return escape(title[0].upper() + title[1:]), unit
+
+
+def format_value(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else escape(str(value))
+    if not math.isfinite(value):
+        return ""
+    return (f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}").replace("-", "−")
+
+
+def definitions(values: Mapping[str, Any], style: str) -> str:
+    items = (
+        "<div><dt>{0}</dt><dd>{2} <small>{1}</small></dd></div>".format(*title_and_unit(key), format_value(value))
+        for key, value in values.items()
+        if format_value(value)
+    )
+    return f'<dl class="{style}">{"".join(items)}</dl>'
