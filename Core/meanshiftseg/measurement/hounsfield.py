@@ -1,0 +1,70 @@
+"""What CT values mean, and reading them safely."""
+
+import numpy as np
+from scipy import ndimage
+
+from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.geometry.volume import Volume
+
+AIR_HU = -1000.0
+LUNG_HU = -850.0
+MAX_LUNG_HU = -450.0
+"""Anything denser is not aerated lung."""
+SOFT_TISSUE_HU = 100.0
+"""The top of soft tissue: bone, calcium and contrast agent are clipped to it when finding a boundary."""
+
+SOLID_THRESHOLD_HU = -300.0
+SOLID_CONTRAST_HU = 900.0
+"""How far soft tissue stands above lung."""
+
+_SAMPLES_PER_AXIS = 24
+
+
+def read_hounsfield(voxels: Array, ceiling_hu: float = np.inf, floor_hu: float = AIR_HU) -> Floats:
+    """A clipped float32 copy. Padding becomes air, and NaN takes the nearest value."""
+    values = voxels.astype(np.float32, order="C")
+    if voxels.dtype.kind == "f" and (missing := ~np.isfinite(values)).any():
+        if missing.all():
+            return np.full_like(values, AIR_HU)
+        values = values[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+    return values.clip(floor_hu, ceiling_hu, out=values)
+
+
+def quantile(values: Floats, share: float) -> float:
+    """The nearest-rank quantile, at a tenth of the overhead of numpy's."""
+    rank = int(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank])
+
+
+def lung_level(values: Floats) -> float:
+    """The median of the aerated voxels that are not padding, or the usual level where there are none."""
+    aerated = values[(values > AIR_HU + 1) & (values < MAX_LUNG_HU)]
+    return quantile(aerated, 0.5) if aerated.size else float(min(values.min(), LUNG_HU))
+
+
+def value_range(image: Volume) -> tuple[float, float]:
+    """From a sparse sample, so that the cost does not grow with the image."""
+    sample = image.voxels[tuple(slice(None, None, max(length // _SAMPLES_PER_AXIS, 1)) for length in image.grid.shape)]
+    sample = sample[np.isfinite(sample)]
+    return (float(sample.min()), float(sample.max())) if sample.size else (np.nan, np.nan)
+
+
+def holds_air(image: Volume) -> bool:
+    """Whether the image can be a CT of lung."""
+    return value_range(image)[0] < MAX_LUNG_HU
+
+
+def check_hounsfield(image: Volume) -> None:
+    """Refuse an image that is plainly not a CT in Hounsfield units and millimetres."""
+    if image.unit not in (None, "mm") or not 0.01 < image.grid.spacing_kji.min() <= image.grid.spacing_kji.max() <= 20:
+        size = " × ".join(f"{each:g}" for each in image.grid.spacing_kji[::-1])
+        raise InputError(
+            f"The voxels measure {size} {image.unit or 'mm'}; nodules need a CT with its spacing in millimetres."
+        )
+    low, high = value_range(image)
+    if not (low < -50 and high < 100_000):
+        raise InputError(
+            f"The values run from about {low:g} to {high:g}, which are not Hounsfield units of a chest (air is -1000); "
+            "use the original CT, with its rescale slope and intercept applied."
+        )

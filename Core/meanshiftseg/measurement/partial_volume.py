@@ -1,0 +1,64 @@
+"""How much of each voxel a nodule fills, from the CT and a mask that need only be roughly right at the rim."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, quantile
+
+_MIN_BLUR_MM = 0.9
+"""A scanner's resolution, where the voxels are finer than that."""
+_INTERIOR, _FRINGE, _SURROUND = 0.985, 0.03, 1e-4  # levels of the blurred mask
+_MIN_CONTRAST_HU = 50.0
+_FOREIGN_SHARE = 0.7
+_FOREIGN_HU = -200.0
+_NOISE_ALLOWANCE = 0.3
+"""Fractions may leave 0..1 by this much, since clipping noise would bias their sum."""
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """Per voxel, the ``fraction`` that the nodule fills and the attenuation of that part."""
+
+    fraction: Floats
+    tissue_hu: Floats
+
+
+def blur_voxels(spacing_mm: Floats) -> Floats:
+    """The width of the blurred rim along each axis."""
+    return np.maximum(_MIN_BLUR_MM / spacing_mm, 0.6)
+
+
+def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats) -> Filling:
+    """Well inside the mask a voxel counts whole. On the rim, it counts by where it lies between lung and nodule.
+
+    Dense tissue outside the mask is wall, vessel or erased, and counts for nothing. Where the mask does not stand
+    out from its surroundings, it is taken as drawn.
+    """
+    blur = blur_voxels(spacing_mm)
+    depth = ndimage.gaussian_filter(mask.astype(np.float32), blur, mode="nearest", truncate=3)
+    surround = values_hu[(depth > _SURROUND) & (depth <= _FRINGE)]
+    interior = mask & (depth >= _INTERIOR * depth.max())
+    aerated = surround[surround < min(MAX_LUNG_HU, values_hu[mask].mean())]
+    if not aerated.size or not interior.any():
+        return Filling(mask.astype(np.float32), values_hu)
+    lung_hu = quantile(aerated, 0.5)
+    tissue_hu = _spread(values_hu, interior, 2 * blur)
+    contrast_hu = tissue_hu - lung_hu
+    share = (values_hu - lung_hu) / np.maximum(contrast_hu, _MIN_CONTRAST_HU)
+    as_drawn = interior | (contrast_hu < _MIN_CONTRAST_HU)
+    foreign = ~mask & ((share > _FOREIGN_SHARE) | (values_hu > _FOREIGN_HU))
+    fringe = (depth > _FRINGE) & ~ndimage.maximum_filter(foreign, 2 * np.round(blur).astype(int) + 1)
+    on_rim = share.clip(-_NOISE_ALLOWANCE, 1 + _NOISE_ALLOWANCE) * (mask | fringe)
+    return Filling(np.where(as_drawn, mask, on_rim), np.where(as_drawn, values_hu, tissue_hu))
+
+
+def _spread(values: Floats, known: Bools, width: Floats) -> Floats:
+    """The local mean of the known voxels, which tends to their overall mean far from them."""
+    mean = values[known].mean()
+    sums, weights = ndimage.gaussian_filter(
+        np.stack([(values - mean) * known, known]), width, axes=(1, 2, 3), truncate=2.5
+    )
+    return mean + sums / (weights + 1e-4)

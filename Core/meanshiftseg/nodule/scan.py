@@ -1,0 +1,69 @@
+"""Reading small pieces of a CT in one frame, whatever the size, type and order of its voxels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meanshiftseg.geometry.arrays import Box, Floats, Point
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.measurement.hounsfield import read_hounsfield
+from meanshiftseg.nodule import kernels
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A cube of samples: ``values[index]`` lies at ``origin_mm + index * pitch_mm``."""
+
+    values: Floats
+    origin_mm: Floats
+    pitch_mm: float
+
+    def index_of(self, point_mm: Floats) -> Floats:
+        return (point_mm - self.origin_mm) / self.pitch_mm
+
+
+class Scan:
+    """A CT in its scan frame: millimetres along the k, j and i of its axial view, from the first voxel."""
+
+    def __init__(self, image: Volume) -> None:
+        self.volume = image.axial()
+        self.spacing_mm = self.volume.grid.spacing_kji
+
+    def from_lps(self, point_lps: Point) -> Floats:
+        return self.volume.grid.to_kji(point_lps) * self.spacing_mm
+
+    def ellipsoid_to_lps(self, ellipsoid: Ellipsoid) -> Ellipsoid:
+        return ellipsoid.mapped(self.volume.grid.steps_lps / self.spacing_mm, self.volume.grid.origin_lps)
+
+    def ellipsoid_from_lps(self, ellipsoid: Ellipsoid) -> Ellipsoid:
+        linear = self.spacing_mm[:, None] * self.volume.grid.lps_to_kji
+        return ellipsoid.mapped(linear, -linear @ self.volume.grid.origin_lps)
+
+    def positions_mm(self, box: Box) -> Floats:
+        """Where each voxel of a box lies, along the last axis."""
+        return np.moveaxis(np.mgrid[box], 0, -1) * self.spacing_mm
+
+    def box(self, low_mm: Floats, high_mm: Floats) -> Box:
+        """The voxels that cover the range; the nearest ones where it is outside."""
+        return tuple(
+            slice(min(max(int(low), 0), length - 1), min(max(int(high) + 2, 1), length))
+            for low, high, length in zip(
+                low_mm / self.spacing_mm, high_mm / self.spacing_mm, self.volume.grid.shape, strict=True
+            )
+        )
+
+    def hounsfield(self, box: Box, ceiling_hu: float) -> Floats:
+        return read_hounsfield(self.volume.voxels[box], ceiling_hu)
+
+    def patch(self, center_mm: Floats, pitch_mm: float, size: int, ceiling_hu: float, blur_mm: float = 0) -> Patch:
+        """Clipped before it is smoothed, so that what is brighter than the nodule cannot outshine it."""
+        origin_mm, width_mm = center_mm - (size - 1) / 2 * pitch_mm, max(pitch_mm, blur_mm)
+        box = self.box(origin_mm - width_mm, origin_mm + (size - 1) * pitch_mm + width_mm)
+        values = self.hounsfield(box, ceiling_hu)
+        for axis, (part, spacing) in enumerate(zip(box, self.spacing_mm, strict=True)):
+            source = values.reshape(size**axis, part.stop - part.start, -1)
+            values = np.zeros((size**axis, size, source.shape[2]), np.float32)
+            first = origin_mm[axis] / spacing - part.start
+            kernels.resample_axis(source, first, pitch_mm / spacing, max(width_mm / spacing, 1.0), values)
+        return Patch(values.reshape(size, size, size), origin_mm, pitch_mm)
