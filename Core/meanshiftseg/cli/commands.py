@@ -25,7 +25,7 @@ from meanshiftseg.report import page
 from meanshiftseg.report.export import PAGE
 
 _MOST_LINES = 20
-_PRINTED = ("volume", "mean_diameter", "sphericity", "growth", "volume_change", "doubling_time")
+_PRINTED = ("volume", "true_volume", "mean_diameter", "sphericity", "growth", "volume_change", "doubling_time")
 
 
 def run_command(arguments: Namespace) -> bool:

@@ -35,9 +35,6 @@ def _nodule_run() -> Run:
 def _nucleus_run() -> Run:
     stack = widefield_nucleus()
     parameters = SurfaceParameters(radius=stack.radius, unit="um")
-    return Run(
-        stack.image,
-        segment_surfaces(stack.image, stack.seeds, parameters=parameters),
-        parameters,
-        ["Widefield nucleus"],
-    )
+    surfaces = segment_surfaces(stack.image, stack.seeds, parameters=parameters)
+    truth = [{"true_volume_um3": float(volume)} for volume in stack.volumes_um3]
+    return Run(stack.image, surfaces, parameters, ["Widefield nucleus"], extra_columns=truth)

@@ -1,7 +1,8 @@
 """Reading the list of a study's cases."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from meanshiftseg.files.tables import TableRow, read_table
 
 Value = TypeVar("Value")
 
+_MISSPELLING_LIKENESS = 0.92
 _SPACING_COLUMNS = ("spacing_x", "spacing_y", "spacing_z")
 _READING_COLUMNS: Mapping[str, Callable[[TableRow, str], Any]] = {
     "channel": TableRow.whole_number,
@@ -57,6 +59,8 @@ def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
     rows = read_table(path, _COLUMNS, "give the columns case, image and l,p,s")
     if rows and not {"image", "seriesuid"} & rows[0].cells.keys():
         raise InputError(f"{path.name} has no column named image; add one, with paths relative to the manifest.")
+    if rows:
+        _check_spelling(path, rows[0].cells.keys())
     rows_of = defaultdict(list)
     for row in rows:
         name = row.text("case") if "case" in row.cells else row.text("seriesuid") or row.text("image")
@@ -80,6 +84,13 @@ def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
     if recipe.method == "nodule" and cases and not any(case.seeds for case in cases):
         raise InputError(f"{path.name} has no seeds; {NAME_THE_SYSTEM}, or add a column of seeds files.")
     return cases
+
+
+def _check_spelling(path: Path, columns: Collection[str]) -> None:
+    """Columns of the user's own are ignored, so a misspelt setting would be too."""
+    for column in set(columns) - _COLUMNS:
+        if meant := get_close_matches(column, _COLUMNS.difference(columns), 1, _MISSPELLING_LIKENESS):
+            raise InputError(f"{path.name} has a column {column}; name it {meant[0]}, or less like that.")
 
 
 def _shared(rows: Sequence[TableRow], column: str, read: Callable[[TableRow, str], Value | None]) -> Value | None:
@@ -137,7 +148,7 @@ def _follow_up(rows: Sequence[TableRow], recipe: Recipe) -> FollowUp | None:
         raise rows[0].error("follow-up is for nodules only; remove follow_up_image.")
     days = _shared(rows, "days", TableRow.number)
     if days is None:
-        first, second = (_shared(rows, column, TableRow.date) for column in ("date", "follow_up_date"))
+        first, second = (_shared(rows, column, TableRow.day) for column in ("date", "follow_up_date"))
         days = float((second - first).days) if first and second else None
     if days is not None and days <= 0:
         raise rows[0].error(f"the follow-up is {days:g} days after the baseline; give the earlier scan as image.")

@@ -67,7 +67,7 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
         places = np.arange(count, dtype=float)
     else:
         gaps = np.diff(heights)
-        _check_gaps(path, gaps)
+        _check_gaps(path, slices, gaps)
         finest = gaps[gaps < 1.25 * np.quantile(gaps, 0.1, method="lower")]
         count = round(heights[-1] / max(finest[finest > finest.max() / 1.5].mean(), gaps.mean() / 8)) + 1
         places = heights / heights[-1] * (count - 1)
@@ -81,9 +81,12 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
     return grid, places
 
 
-def _check_gaps(path: Path, gaps_mm: Floats) -> None:
-    beside = np.maximum(np.r_[0, gaps_mm[:-1]], np.r_[gaps_mm[1:], 0])
-    too_wide = np.flatnonzero(gaps_mm > _WIDEST_GAP_STEPS * np.maximum(beside, np.median(gaps_mm)))
+def _check_gaps(path: Path, slices: Sequence[Slice], gaps_mm: Floats) -> None:
+    """A gap must be short, or covered by a thick slice beside it."""
+    thickness_mm = np.array([each.thickness_mm for each in slices])
+    covered_mm = (1 + _ROUNDING_STEPS) * np.maximum(thickness_mm[:-1], thickness_mm[1:])
+    usual_mm = np.quantile(gaps_mm, 0.5, method="lower")
+    too_wide = np.flatnonzero(gaps_mm > np.maximum(_WIDEST_GAP_STEPS * usual_mm, covered_mm))
     if len(too_wide):
         raise InputError(
             f"{path.name} lacks slices: there is a gap of {gaps_mm[too_wide[0]]:.3g} mm after slice {too_wide[0] + 1} "
@@ -105,11 +108,16 @@ def _values(slices: Sequence[Slice], dtype: type[np.number]) -> Iterator[Array]:
 
 def _stored_planes(frames: Sequence[Slice]) -> Iterator[Array]:
     """Some frames of one file, before rescaling."""
-    if frames[0].is_plain:
+    if not frames[0].needs_gdcm:
         yield from iter_pixels(frames[0].file, indices=[each.frame for each in frames], raw=True)
         return
     # GDCM brings the JPEG decoders that pydicom lacks. It applies one rescale to all frames, which is undone here.
-    image = sitk.ReadImage(str(frames[0].file), imageIO="GDCMImageIO")
+    try:
+        image = sitk.ReadImage(str(frames[0].file), imageIO="GDCMImageIO")
+    except RuntimeError:
+        raise InputError(
+            "A DICOM file is damaged, or compressed in a rare way; export the series uncompressed."
+        ) from None
     rescaled = sitk.GetArrayViewFromImage(image)
     applied = min(frames, key=lambda each: each.frame)
     for each in frames:

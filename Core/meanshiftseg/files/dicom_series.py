@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.uid import UID
+from pydicom import uid
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.reading import check_size, damaged
@@ -21,10 +21,12 @@ from meanshiftseg.geometry.arrays import Floats
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _SAME_POSITION_MM = 0.01
 _SAME_STEP_MM = 1e-3
+_PYDICOM_DECODES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.RLELossless)
 _MACRO_OF = {  # where a multi-frame file keeps what a single slice has at its top level
     "ImagePositionPatient": "PlanePositionSequence",
     "ImageOrientationPatient": "PlaneOrientationSequence",
     "PixelSpacing": "PixelMeasuresSequence",
+    "SliceThickness": "PixelMeasuresSequence",
     "RescaleSlope": "PixelValueTransformationSequence",
     "RescaleIntercept": "PixelValueTransformationSequence",
 }
@@ -36,7 +38,7 @@ class Slice:
 
     file: Path
     frame: int
-    is_plain: bool  # neither compressed nor lacking the standard's file header
+    needs_gdcm: bool
     series_uid: str
     instance_uid: str
     series_number: int | None
@@ -46,6 +48,7 @@ class Slice:
     shape: tuple[int, int]
     origin_lps: Floats
     steps_lps: Floats
+    thickness_mm: float
     slope: float
     intercept: float
 
@@ -98,7 +101,7 @@ def _slices_in(file: Path, source: Path) -> Iterator[Slice]:
     if not _looks_like_dicom(file):
         return
     header = pydicom.dcmread(file, defer_size=1024, force=True)
-    kind = UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+    kind = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
     if "PixelData" not in header:
         if "Image Storage" in kind.name or (not header and (header.preamble or file.suffix.lower() == ".dcm")):
             raise damaged(source, "a DICOM file has no pixels")
@@ -127,7 +130,7 @@ def _check_complete(file: Path, source: Path, header: pydicom.Dataset, frames: i
     pixels: Any = header.get_item("PixelData", keep_deferred=True)
     if pixels.length == _UNDEFINED_LENGTH:  # compressed, and pydicom has found its end
         return
-    is_deflated = header.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian
+    is_deflated = header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
     stored = pixels.length if is_deflated else min(pixels.length, file.stat().st_size - pixels.value_tell)
     if stored < header.Rows * header.Columns * frames * header.BitsAllocated // 8:
         raise damaged(source, "a DICOM file has too few pixels")
@@ -140,9 +143,7 @@ def _slice(file: Path, header: pydicom.Dataset, frame: int) -> Slice:
     return Slice(
         file=file,
         frame=frame,
-        is_plain=header.preamble is not None
-        and header.file_meta.get("TransferSyntaxUID")
-        in (pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian),
+        needs_gdcm=header.preamble is None or header.file_meta.get("TransferSyntaxUID") not in _PYDICOM_DECODES,
         series_uid=str(header.get("SeriesInstanceUID", "")),
         instance_uid=str(header.get("SOPInstanceUID", "")),
         series_number=None if number in (None, "") else int(number),
@@ -152,6 +153,7 @@ def _slice(file: Path, header: pydicom.Dataset, frame: int) -> Slice:
         shape=(int(header.Rows), int(header.Columns)),
         origin_lps=np.array(_frame_value(header, frame, "ImagePositionPatient"), float).reshape(3),
         steps_lps=directions / np.linalg.norm(directions, axis=0) * spacing,
+        thickness_mm=float(_frame_value(header, frame, "SliceThickness") or 0),
         slope=float(_frame_value(header, frame, "RescaleSlope") or 1),
         intercept=float(_frame_value(header, frame, "RescaleIntercept") or 0),
     )

@@ -40,8 +40,8 @@ class OutputFolder:
 
     def check_writable(self, names: Iterable[str]) -> None:
         """Raise if writing would lose an edited result, or a file by one of these names that we did not write."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path.name} is a file; give a folder for the output.")
+        if file := next(filter(Path.is_file, (self.path, *self.path.parents)), None):
+            raise InputError(f"{file.name} is a file; give a folder for the output.")
         for name in sorted({*self._digests, *names}):
             if self._is_protected(name):
                 why = "was edited after it was written" if name in self._digests else "was not written by meanshiftseg"

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.files import itk_formats
+from meanshiftseg.files.nifti import read_nifti
 from meanshiftseg.files.planes import place
 from meanshiftseg.files.reading import Selection, checked_spacing, chosen_index, damaged, refusing_damage
 from meanshiftseg.geometry.volume import Volume
@@ -19,7 +20,8 @@ FilePath: TypeAlias = str | PathLike[str]
 Spacing: TypeAlias = Sequence[float]
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *itk_formats.SUFFIXES)
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *NIFTI_SUFFIXES, *itk_formats.SUFFIXES)
 VENDOR_SUFFIXES = (".czi", ".dv", ".ims", ".lif", ".lsm", ".nd2", ".oib", ".oif", ".oir", ".stk", ".vsi", ".zvi")
 
 
@@ -74,21 +76,24 @@ def read_selection(
     """The chosen channel alone, or all of them once the choice is known to be valid."""
     spacing = None if spacing is None else checked_spacing(spacing)
     name = path.name.lower()
-    with refusing_damage(path):
+    with refusing_damage(path), np.errstate(all="ignore"):
         _check_readable(path)
-        # tifffile and pydicom load only when needed: Slicer may lack the first, and the second is slow to import.
-        if path.is_file() and name.endswith(TIFF_SUFFIXES):
-            from meanshiftseg.files.tiff import read_tiff
-
-            return read_tiff(path, selection, spacing, all_channels=all_channels)
-        if not is_dicom(path):
-            channels = itk_formats.read_channels(path, selection.time_point)
-        else:
+        _check_choices_apply(path, selection)
+        # pydicom and tifffile load only when needed: the first is slow to import, and Slicer may lack the second.
+        if is_dicom(path):
             from meanshiftseg.files.dicom import read_dicom
 
             channels = [read_dicom(path, selection.series)]
-    chosen = chosen_index(path, "channel", selection.channel, len(channels))
-    return [_respaced(path, image, spacing) for image in (channels if all_channels else [channels[chosen]])]
+        elif name.endswith(TIFF_SUFFIXES):
+            from meanshiftseg.files.tiff import read_tiff
+
+            return read_tiff(path, selection, spacing, all_channels=all_channels)
+        elif name.endswith(NIFTI_SUFFIXES):
+            channels = read_nifti(path, selection.time_point)
+        else:
+            channels = itk_formats.read_channels(path, selection.time_point, needs_spacing=spacing is None)
+        chosen = chosen_index(path, "channel", selection.channel, len(channels))
+        return [_respaced(path, image, spacing) for image in (channels if all_channels else [channels[chosen]])]
 
 
 def is_dicom(path: Path) -> bool:
@@ -98,10 +103,14 @@ def is_dicom(path: Path) -> bool:
 
 def source_files(path: Path) -> list[Path]:
     """The files that reading ``path`` depends on."""
-    if is_dicom(path):
-        return sorted(file for file in (path.rglob("*") if path.is_dir() else path.parent.iterdir()) if file.is_file())
     with refusing_damage(path):
-        return [path, *itk_formats.detached_data(path)] if path.is_file() else []
+        _check_readable(path)
+        if is_dicom(path):
+            return sorted(filter(Path.is_file, path.rglob("*") if path.is_dir() else path.parent.iterdir()))
+        data = itk_formats.data_file(path) if path.name.lower().endswith(itk_formats.SUFFIXES) else path
+        if data is None:
+            return sorted(filter(Path.is_file, path.parent.iterdir()))
+        return [path, data] if data != path and data.is_file() else [path]
 
 
 def _check_readable(path: Path) -> None:
@@ -114,6 +123,16 @@ def _check_readable(path: Path) -> None:
         )
     if path.is_file() and path.suffix.lower() == ".zip":
         raise InputError(f"{path.name} is an archive; unzip it and give the folder.")
+
+
+def _check_choices_apply(path: Path, selection: Selection) -> None:
+    """A choice that this format has no use for must not pass as if it had been honoured."""
+    if is_dicom(path):
+        chosen_index(path, "time point", selection.time_point, 1)
+    elif not path.name.lower().endswith(TIFF_SUFFIXES):
+        chosen_index(path, "series", selection.series, 1)
+    if selection.axes and not path.name.lower().endswith(TIFF_SUFFIXES):
+        raise InputError(f"{path.name} is not a TIFF, so its axes cannot be reordered; leave them out.")
 
 
 def _respaced(path: Path, image: sitk.Image, spacing: Spacing | None) -> sitk.Image:

@@ -1,14 +1,13 @@
-"""NRRD, NIfTI and MetaImage through SimpleITK, with the checks that it leaves out.
+"""NRRD and MetaImage through SimpleITK, with the checks that it leaves out.
 
-ITK fills a truncated NIfTI with zeros, returns a MetaImage that it failed to inflate, drops an NRRD's unit and
-straightens a sheared NIfTI.
+It allocates what a header claims, returns a MetaImage that it failed to inflate, takes a missing voxel size for 1,
+and drops an NRRD's unit.
 """
 
-import gzip
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -16,103 +15,71 @@ import numpy as np
 import SimpleITK as sitk
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.planes import place
-from meanshiftseg.files.reading import check_size, chosen_index, damaged, micrometres_in
-from meanshiftseg.geometry.grid import Grid, swap_ras_lps
+from meanshiftseg.files.planes import in_known_unit, place
+from meanshiftseg.files.reading import check_size, check_stored, chosen_index, damaged, micrometres_in
 from meanshiftseg.geometry.volume import Volume
 
-_NRRD, _NIFTI, _META = (".nrrd", ".nhdr"), (".nii", ".nii.gz"), (".mha", ".mhd")
-SUFFIXES = _NRRD + _NIFTI + _META
+_NRRD_SUFFIXES = (".nrrd", ".nhdr")
+SUFFIXES = (*_NRRD_SUFFIXES, ".mha", ".mhd")
 
-_BEST_DEFLATE_RATIO = 1032
 _CHUNK_BYTES = 1 << 16
-_NIFTI_MICROMETRES = {1: 1e6, 2: 1e3, 3: 1.0}  # by the low bits of xyzt_units
+_META_FIELDS = {"ndims", "dimsize", "elementtype", "elementdatafile"}
+_SPACING_FIELDS = {"spacedirections", "spacings", "elementspacing", "elementsize"}
 
 
-def read_channels(path: Path, time_point: int | None) -> list[sitk.Image]:
+def read_channels(path: Path, time_point: int | None, *, needs_spacing: bool) -> list[sitk.Image]:
     """One image for each component of the voxels."""
-    name = path.name.lower()
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.SetImageIO(
-        "NrrdImageIO" if name.endswith(_NRRD) else "NiftiImageIO" if name.endswith(_NIFTI) else "MetaImageIO"
-    )
-    _read_header(path, reader)
-    _check_complete(path, reader)
+    reader, fields = _checked_reader(path)
+    if needs_spacing and not _SPACING_FIELDS & fields.keys():
+        raise InputError(f"{path.name} does not state its voxel size; give the spacing along x, y and z.")
     size = reader.GetSize()
     moment = chosen_index(path, "time point", time_point, math.prod(size[3:]))
     image = reader.Execute()
     if len(size) > 3:
         image = image[(slice(None),) * 3 + tuple(int(n) for n in np.unravel_index(moment, size[3:]))]
+    channels = [image]
     if "vector" in image.GetPixelIDTypeAsString():
         channels = [sitk.VectorIndexSelectionCast(image, n) for n in range(image.GetNumberOfComponentsPerPixel())]
-    else:
-        channels = [image]
-    grid, unit = Volume.of(channels[0]).grid, None
-    if name.endswith(_NIFTI):
-        grid, unit = _nifti_placement(reader, grid)
-    elif name.endswith(_NRRD):
-        grid, unit = _nrrd_placement(path, grid)
+    grid, unit = in_known_unit(Volume.of(channels[0]).grid, _unit_length_um(path, fields))
     for channel in channels:
         place(channel, grid, unit)
     return channels
 
 
-def detached_data(path: Path) -> list[Path]:
-    """The file that holds the voxels of an .nhdr or .mhd header, where it names a single one."""
-    if not path.name.lower().endswith(_NRRD + _META):
-        return []
+def data_file(path: Path) -> Path | None:
+    """The file that holds the voxels, which may be ``path`` itself; None if there is one for each slice."""
     fields, _ = _text_header(path)
     name = fields.get("elementdatafile") or fields.get("datafile") or "LOCAL"
-    return [] if re.match(r"local$|list\b|.*%", name, re.IGNORECASE) else [path.parent / name]
+    if re.match(r"LIST\b|.*%\d*d", name):
+        return None
+    return path if name.upper() == "LOCAL" else path.parent / name
 
 
-def _read_header(path: Path, reader: sitk.ImageFileReader) -> None:
-    for data in detached_data(path):
-        if not data.is_file():
-            raise InputError(f"The data file that {path.name} names is missing; keep the two in one folder.")
-    try:
-        reader.ReadImageInformation()
-    except RuntimeError as error:
-        if "orthonormal" in str(error):
-            raise InputError(f"{path.name} has only sheared axes; give the DICOM folder, or an NRRD.") from None
-        raise
+def _checked_reader(path: Path) -> tuple[sitk.ImageFileReader, Mapping[str, str]]:
+    (fields, header_bytes), data = _text_header(path), data_file(path)
+    if not _is_nrrd(path) and not fields.keys() >= _META_FIELDS:
+        raise damaged(path)  # before MetaIO prints its own complaints
+    if data and not data.is_file():
+        raise InputError(f"The data file that {path.name} names is missing; keep the two in one folder.")
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.SetImageIO("NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
+    reader.ReadImageInformation()
     if reader.GetDimension() < 3:
         raise InputError(f"{path.name} is a 2D image; give a 3D volume.")
-    check_size(path, (*reader.GetSize(), reader.GetNumberOfComponents()))
+    shape = (*reader.GetSize(), reader.GetNumberOfComponents())
+    check_size(path, [count for count in shape if count != 1])
+    if data:
+        start = header_bytes if data == path else 0
+        is_deflated = fields.get("compresseddata", "").lower() == "true"
+        stored = sum(_inflated_sizes(data, start)) if is_deflated else data.stat().st_size - start
+        needed = math.prod(shape) * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+        check_stored(path, stored, needed, is_compressed=fields.get("encoding", "raw") != "raw")
+    return reader, fields
 
 
-def _check_complete(path: Path, reader: sitk.ImageFileReader) -> None:
-    name, voxels = path.name.lower(), math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-    if name.endswith(_NIFTI):
-        needed = float(reader.GetMetaData("vox_offset")) + voxels * int(reader.GetMetaData("bitpix")) // 8
-        if not (_gzip_holds(path, int(needed)) if name.endswith(".gz") else path.stat().st_size >= needed):
-            raise damaged(path)
-        return
-    fields, header_bytes = _text_header(path)
-    data = next(iter(detached_data(path)), path)
-    if data == path and name.endswith((".nhdr", ".mhd")):
-        return  # a file for each slice
-    start = header_bytes if data == path else 0
-    stored = data.stat().st_size - start
-    if name.endswith(_META):
-        voxel = sitk.GetArrayViewFromImage(sitk.Image(1, 1, reader.GetPixelID()))
-        if fields.get("compresseddata", "").lower() == "true":
-            stored = sum(_inflated_sizes(data, start))
-        complete = stored >= voxels * voxel.itemsize
-    else:
-        complete = stored * _BEST_DEFLATE_RATIO >= voxels  # ITK finds the rest, but allocates first
-    if not complete:
-        raise damaged(path)
-
-
-def _gzip_holds(path: Path, needed: int) -> bool:
-    with path.open("rb") as file:
-        file.seek(-4, 2)
-        if int.from_bytes(file.read(), "little") == needed % 2**32:  # a whole gzip file ends with its length
-            return True
-    with gzip.open(path) as stream:
-        return stream.seek(needed) == needed
+def _is_nrrd(path: Path) -> bool:
+    return path.suffix.lower() in _NRRD_SUFFIXES
 
 
 def _inflated_sizes(path: Path, start: int) -> Iterator[int]:
@@ -126,38 +93,21 @@ def _inflated_sizes(path: Path, start: int) -> Iterator[int]:
 
 
 def _text_header(path: Path) -> tuple[dict[str, str], int]:
-    """The fields of an NRRD or MetaImage header by lower-case name without spaces, and its length in bytes."""
-    is_nrrd, fields = path.name.lower().endswith(_NRRD), {}
+    """The header's fields by lower-case name without spaces, and its length in bytes."""
+    fields = {}
     with path.open("rb") as file:
         for line in iter(partial(file.readline, _CHUNK_BYTES), b""):
-            key, _, value = line.decode(errors="replace").partition(": " if is_nrrd else "=")
-            fields[key.replace(" ", "").lower()] = value.strip()
-            if (is_nrrd and not line.strip()) or "elementdatafile" in fields:
+            key, _, value = line.decode(errors="replace").partition(":" if _is_nrrd(path) else "=")
+            fields[key.replace(" ", "").lower()] = value.removeprefix("=").strip()
+            if (_is_nrrd(path) and not line.strip()) or "elementdatafile" in fields:
                 break
         return fields, file.tell()
 
 
-def _nrrd_placement(path: Path, grid: Grid) -> tuple[Grid, str | None]:
-    fields, _ = _text_header(path)
-    names = re.findall(r'"([^"]*)"', fields.get("spaceunits") or fields.get("units", ""))
+def _unit_length_um(path: Path, fields: Mapping[str, str]) -> float | None:
+    """By the format's own fields, or the entry that SimpleITK writes for an image that we read."""
+    names = re.findall(r'"([^"]*)"', fields.get("spaceunits") or fields.get("units", "")) or [fields.get("unit", "")]
     lengths_um = {micrometres_in(name) for name in names} - {None}
     if len(lengths_um) > 1:
         raise InputError(f"The axes of {path.name} are in different units; save it with one unit.")
-    length_um = next(iter(lengths_um), None)
-    if length_um is None:
-        return grid, None
-    scale, unit = (length_um, "um") if length_um <= 1 else (length_um / 1e3, "mm")
-    return Grid(grid.shape, grid.origin_lps * scale, grid.steps_lps * scale), unit
-
-
-def _nifti_placement(reader: sitk.ImageFileReader, grid: Grid) -> tuple[Grid, str | None]:
-    length_um = _NIFTI_MICROMETRES.get(int(reader.GetMetaData("xyzt_units")) & 7)
-    to_mm = (length_um or 1e3) / 1e3
-    steps_lps, origin_lps = grid.steps_lps / to_mm, grid.origin_lps  # ITK scales the spacing, but not the origin
-    if int(reader.GetMetaData("sform_code")):
-        sform_lps = swap_ras_lps(np.array([reader.GetMetaData(f"srow_{axis}").split() for axis in "xyz"], float).T).T
-        exact = Grid(grid.shape, sform_lps[:, 3], sform_lps[:, 2::-1])
-        if exact.is_sheared:
-            steps_lps, origin_lps = exact.steps_lps, exact.origin_lps
-    scale, unit = (1.0, "um") if length_um == 1 else (to_mm, "mm" if length_um else None)
-    return Grid(grid.shape, origin_lps * scale, steps_lps * scale), unit
+    return next(iter(lengths_um), None)

@@ -1,6 +1,10 @@
 """Errors as one line, for a terminal or a table."""
 
+import re
+
 from meanshiftseg.errors import InputError
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def describe_error(error: BaseException) -> str:
@@ -17,4 +21,4 @@ def describe_error(error: BaseException) -> str:
 
 def one_line(text: str) -> str:
     """Users' text, unable to break a line or to steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return _CONTROL_CHARACTERS.sub(" ", text)

@@ -10,7 +10,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 
 
-def stack_planes(planes: Iterable[Array], grid: Grid, unit: str) -> sitk.Image:
+def stack_planes(planes: Iterable[Array], grid: Grid, unit: str | None) -> sitk.Image:
     """An image of the first plane's type, from one plane for each k of the grid."""
     image = None
     for k, plane in enumerate(planes):
@@ -32,3 +32,11 @@ def place(image: sitk.Image, grid: Grid, unit: str | None) -> None:
     image.SetDirection(model.GetDirection())
     for key in model.GetMetaDataKeys():
         image.SetMetaData(key, model.GetMetaData(key))
+
+
+def in_known_unit(grid: Grid, unit_length_um: float | None) -> tuple[Grid, str | None]:
+    """The grid in µm if the file's unit is that or smaller, else in mm; unchanged if the file declares none."""
+    if unit_length_um is None:
+        return grid, None
+    scale, unit = (unit_length_um, "um") if unit_length_um <= 1 else (unit_length_um / 1e3, "mm")
+    return Grid(grid.shape, grid.origin_lps * scale, grid.steps_lps * scale), unit

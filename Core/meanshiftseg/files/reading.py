@@ -11,6 +11,7 @@ from meanshiftseg.model.parameters import Parameters, setting
 
 MAX_VOXELS = 4_000_000_000
 
+_BEST_DEFLATE_RATIO = 1032
 _MICROMETRES_IN = {
     **dict.fromkeys(("nm", "nanometer", "nanometre"), 1e-3),
     **dict.fromkeys(("um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), 1.0),
@@ -46,11 +47,17 @@ def chosen_index(path: Path, noun: str, choice: int | None, count: int) -> int:
 
 def check_size(path: Path, shape: Sequence[int]) -> None:
     """Refuse an image from its header, before anything is allocated."""
-    if not 0 < math.prod(shape) <= MAX_VOXELS:
+    if min(shape, default=1) < 1 or math.prod(shape) > MAX_VOXELS:
         raise InputError(
             f"{path.name} claims {' × '.join(map(str, shape))} voxels, and the limit is {MAX_VOXELS:,}; "
             "crop the image, or export it again if that size is wrong."
         )
+
+
+def check_stored(path: Path, stored_bytes: int, needed_bytes: int, *, is_compressed: bool) -> None:
+    """Refuse a file too small for what its header claims, before that much is allocated."""
+    if stored_bytes * (_BEST_DEFLATE_RATIO if is_compressed else 1) < needed_bytes:
+        raise damaged(path)
 
 
 def checked_spacing(spacing: Sequence[float]) -> tuple[float, ...]:

@@ -5,13 +5,15 @@ import io
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.files.messages import one_line
 from meanshiftseg.files.text import read_text
 
 _DELIMITERS = ",;\t|"
@@ -19,9 +21,11 @@ _MOST_TITLE_ROWS = 50
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMALS = re.compile(r"[-+]?\d+([.,])\d+")
-_GROUPED = re.compile(r"[-+]?\d{1,3}([.,' ])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_DATE_LAYOUTS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_UNIT_CELL = re.compile(r"([(\[].*[)\]]|mm|[uµμ]m|days?|-)?")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class TableRow:
     def number(self, column: str) -> float | None:
         if (written := self.value(column)) is None:
             return None
-        text = re.sub(r"\s", " ", written.replace("−", "-"))
+        text = re.sub(r"(?<=\d)[\s'](?=\d{3}(\D|$))", "", written.replace("−", "-"))
         if (unclear := _THOUSANDS_OR_DECIMALS.fullmatch(text)) and unclear[1] != self.decimal_mark:
             raise self.error(f"{column} is {written!r}, which may mean thousands or decimals; write it like 1234.5.")
         if grouped := _GROUPED.fullmatch(text):
@@ -62,15 +66,14 @@ class TableRow:
             raise self.error(f"{column} is {self.text(column)!r}; give a whole number.")
         return None if number is None else int(number)
 
-    def date(self, column: str) -> date | None:
-        """Only year-first dates are read: 01/02/2024 means two different days."""
+    def day(self, column: str) -> date | None:
         if (text := self.value(column)) is None:
             return None
-        parts = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)", text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text)
-        try:
-            return date(*map(int, parts.groups() if parts else (0, 0, 0)))
-        except ValueError:
-            raise self.error(f"{column} is {text!r}; write the date with the year first, like 2024-01-31.") from None
+        readings = set(_date_readings(text))
+        if len(readings) != 1:
+            problem = "may mean two different days" if readings else "is not a date"
+            raise self.error(f"{column} is {text!r}, which {problem}; write it with the year first, like 2024-01-31.")
+        return readings.pop()
 
 
 def read_table(path: Path, known: Collection[str], expectation: str) -> list[TableRow]:
@@ -92,6 +95,8 @@ def read_table(path: Path, known: Collection[str], expectation: str) -> list[Tab
     body = [
         (line, cells) for line, cells in split_rows(path, text, delimiter) if line > header_line and cells != header
     ]
+    if body and all(map(_UNIT_CELL.fullmatch, body[0][1])):
+        del body[0]
     mark = _decimal_mark((cell for _, cells in body for cell in cells), delimiter)
     rows = []
     for line, cells in body:
@@ -127,9 +132,19 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.10g}" if math.isfinite(value) else ""
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return f"'{value}"  # or a spreadsheet would run it
+    if isinstance(value, str):
+        text = one_line(value)  # Slicer's reader ends a row at any line break
+        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text  # or a spreadsheet would run it
     return value
+
+
+def _date_readings(text: str) -> Iterator[date]:
+    day = re.sub(r"[T ]\d\d?:.*", "", text)
+    words = re.sub(r"[-/., ]+", " ", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", day))
+    for layout in _DATE_LAYOUTS:
+        if not (layout.startswith("%m") and "." in day):  # nobody who writes dots puts the month first
+            with suppress(ValueError):
+                yield datetime.strptime(words, layout).date()
 
 
 def _column_name(heading: str) -> str:

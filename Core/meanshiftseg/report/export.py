@@ -61,7 +61,7 @@ def _write_pictures(folder: Path, run: Run) -> list[Path]:
     volume, paths = run.volume, []
     for label, result in enumerate(run.results, 1):
         paths.append(_with_parent(picture_path(folder, label)))
-        paths[-1].write_text(draw(volume, result, label, is_lung=run.method == "nodule"), encoding="utf-8")
+        paths[-1].write_text(draw(volume, result, is_lung=run.method == "nodule"), encoding="utf-8")
     return paths
 
 

@@ -16,8 +16,8 @@ from meanshiftseg.version import __version__
 STATUSES_BY_URGENCY = ("error", "doubtful", "failed", "accepted")
 
 _HEADLINES = {
-    "nodule": ("volume", "mean_diameter", "long_axis", "short_axis", "mean_hu", "solid_diameter"),
-    "surface": ("volume", "equivalent_diameter", "surface_area", "sphericity", "mean_intensity"),
+    "nodule": ("volume", "true_volume", "mean_diameter", "long_axis", "short_axis", "mean_hu", "solid_diameter"),
+    "surface": ("volume", "true_volume", "equivalent_diameter", "surface_area", "sphericity", "mean_intensity"),
 }
 _GROWTH_HEADLINES = ("growth", "volume_change", "doubling_time")
 _UNIT_SUFFIX = re.compile(r"_(mm|um|mg|hu|percent|days)([23]?)$")

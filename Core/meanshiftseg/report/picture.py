@@ -7,21 +7,20 @@ import math
 import numpy as np
 import PIL.Image
 
-from meanshiftseg.files.run import label_color
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.result import Result, Status
 
 _SIDE, _GAP = 200, 4
 _MOST_PIXELS = 128
-_LUNG_WINDOW_HU = (-1100.0, 300.0)
+_LUNG_WINDOW_HU = (-1100.0, 500.0)
 _LEAST_LUNG_VIEW_MM = 32.0
 _LEAST_VIEW_VOXELS = 32
 _CONTEXT = 2.0
 """The width of a view, over that of its object."""
 
 
-def draw(volume: Volume, result: Result, label: int, *, is_lung: bool) -> str:
+def draw(volume: Volume, result: Result, *, is_lung: bool) -> str:
     """The planes are the grid's own, so the outline is that of the very voxels that were measured.
 
     A scan is shown as radiologists expect it, and a stack as Fiji shows it.
@@ -40,12 +39,11 @@ def draw(volume: Volume, result: Result, label: int, *, is_lung: bool) -> str:
     planes = [crop.voxels[(slice(None),) * axis + (index,)] for axis, index in enumerate(indices)]
     window = _LUNG_WINDOW_HU if is_lung else _window_of(planes)
     mask = region.on(crop.grid).voxels != 0
-    color = "#" + bytes(round(255 * part) for part in label_color(label)).hex()
     panels = []
     for axis, (plane, title) in enumerate(zip(planes, titles, strict=True)):
         scale = np.delete(crop.grid.spacing_kji, axis) * _SIDE / width
         scale[0] *= -1 if axis > 0 and oriented is not volume else 1  # the head is up
-        content = _gray_image(plane, window) + _outline(mask.take(indices[axis], axis), color)
+        content = _gray_image(plane, window) + _outline(mask.take(indices[axis], axis))
         marker = _SEED_MARKER if result.status is Status.FAILED else ""
         panels.append(_panel(axis, title, _placed(content, scale, np.delete(center_kji, axis)) + marker))
     return (
@@ -83,12 +81,12 @@ def _gray_image(plane: Array, window: tuple[float, float]) -> str:
     )
 
 
-def _outline(mask: Bools, color: str) -> str:
+def _outline(mask: Bools) -> str:
     """The edges between the mask's pixels and the others, joined into straight runs."""
     padded = np.pad(mask, 1)
     across = [f"M{start} {row}H{stop}" for row, start, stop in _runs(padded[1:] != padded[:-1])]
     down = [f"M{column} {start}V{stop}" for column, start, stop in _runs(padded.T[1:] != padded.T[:-1])]
-    return f'<path d="{"".join(across + down)}" stroke="{color}" stroke-width="1.4" stroke-linecap="square"/>'
+    return f'<path d="{"".join(across + down)}" stroke="#ffc928" stroke-width="1.4" stroke-linecap="square"/>'
 
 
 def _runs(edges: Bools) -> list[tuple[int, int, int]]:

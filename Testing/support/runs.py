@@ -1,0 +1,64 @@
+"""Volumes and results with known contents, for testing files without running a pipeline."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from meanshiftseg.files.run import Run
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.result import Result, Status
+from meanshiftseg.nodule.inputs import NoduleParameters
+
+_TILT = np.radians(15)
+DIRECTIONS = {  # columns are the directions of i, j and k in LPS
+    "axial": np.eye(3),
+    "flipped": np.diag([-1.0, -1, 1]),
+    "left-handed": np.diag([1.0, 1, -1]),
+    "sagittal": np.array([[0.0, 0, -1], [1, 0, 0], [0, -1, 0]]),
+    "oblique": Rotation.from_euler("xz", (30, 20), degrees=True).as_matrix(),
+    "tilted": np.array([[1, 0, 0], [0, np.cos(_TILT), 0], [0, -np.sin(_TILT), 1]]),
+}
+
+
+def noise_volume(orientation="axial", shape=(12, 20, 24), unit="mm"):
+    steps_lps = (DIRECTIONS[orientation] * (0.7, 0.8, 2.0))[:, ::-1]
+    voxels = np.random.default_rng(0).integers(-1000, 400, shape).astype(np.int16)
+    return Volume(voxels, Grid(shape, np.array([-30.0, 12.5, -200.0]), steps_lps), unit)
+
+
+def ball_result(volume, center_kji, radius=3.0):
+    center = volume.grid.to_lps(center_kji)
+    ellipsoid = Ellipsoid(center, np.eye(3), np.full(3, radius))
+    crop = volume.crop(volume.grid.box_around(center, radius + 1))
+    inside = ellipsoid.relative_distance(crop.grid.to_lps(np.moveaxis(np.indices(crop.grid.shape), 0, -1))) <= 1
+    measurements = {"volume_mm3": ellipsoid.volume, "equivalent_diameter_mm": 2 * radius}
+    region = crop.with_voxels(inside)
+    return Result(seed=center, status=Status.ACCEPTED, region=region, ellipsoid=ellipsoid, measurements=measurements)
+
+
+def three_result_run(orientation="axial", names=()):
+    """A ball, a failure, and a doubtful ball that the image's corner cuts."""
+    volume = noise_volume(orientation)
+    results = [
+        ball_result(volume, (6, 12, 15)),
+        Result.failure(volume, volume.grid.to_lps((3, 3, 20)), "Nothing is there."),
+        ball_result(volume, (0, 1, 2)).doubted("It touches the edge."),
+    ]
+    return Run(volume, results, NoduleParameters(), names)
+
+
+def expected_labels(run):
+    return sum(label * result.region.on(run.volume.grid).voxels for label, result in enumerate(run.results, 1))
+
+
+def assert_same_volume(image, expected):
+    """The same values in the same places, whichever way the axes run."""
+    found = Volume.of(image).oriented_like(expected.grid.steps_lps)
+    np.testing.assert_array_equal(found.voxels, expected.voxels)
+    np.testing.assert_allclose(found.grid.origin_lps, expected.grid.origin_lps, atol=1e-4)
+    np.testing.assert_allclose(found.grid.steps_lps, expected.grid.steps_lps, atol=1e-4)
+
+
+def folder_contents(folder):
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
