@@ -1,27 +1,38 @@
 """Active surfaces: a mesh comes to rest between an external force field and its own elasticity and rigidity.
 
 Each vertex slides along a straight track through its starting point. The internal forces act on the displacement, so
-they smooth the surface without shrinking it. Positions are indices of the field's array.
+they smooth the surface without shrinking it. Positions are indices of the field's array, called cells.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.mesh import kernels
-from meanshiftseg.mesh.triangles import Mesh, unit_sphere
+from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
+from meanshiftseg.mesh.triangles import Mesh
 from meanshiftseg.mesh.voxels import contour, voxels_inside
 
-_STATIONS = 21
-_RADIAL_REACH = 0.5
+_HALF_TRACK = 10  # stations on each side of a vertex
+_RADIAL_REACH = 0.3
 """How far a vertex may leave the ellipsoid, as a share of its distance from the centre."""
-_FREE_REACH = 2.0
-_FREE_ROUNDS = 8
+_FREE_REACH_CELLS, _FREE_ROUNDS, _FREE_REST = 2.0, 10, 0.02
 _ELASTICITY, _RIGIDITY = 0.05, 0.8
-_FORCE = 0.02
-_REST, _MAX_STEPS = 2e-3, 1000
+_FORCE = 0.1
+"""Cells moved per step by a vector of length one, at a smoothness of one half."""
+_REST_STATIONS, _MAX_STEPS = 5e-3, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """Where a surface stopped; ``mesh`` is None if it vanished."""
+
+    mesh: Mesh | None
+    converged: bool
 
 
 def sample(values: Floats, points: Floats) -> Floats:
@@ -29,50 +40,66 @@ def sample(values: Floats, points: Floats) -> Floats:
     return kernels.interpolate(values, np.ascontiguousarray(points.reshape(-1, 3), float)).reshape(points.shape[:-1])
 
 
-def deform_radially(start: Ellipsoid, field: Floats, smoothness: float) -> tuple[Mesh, bool]:
-    """The surface at rest, and whether it converged. Its tracks are rays from one centre, so it cannot cross itself."""
-    sphere = unit_sphere(3)
-    mesh = sphere.mapped((start.axes.T * start.radii) @ start.axes, start.center)
-    moved, converged = _slide(mesh, _RADIAL_REACH * (mesh.vertices - start.center), field, smoothness)
-    return mesh.with_vertices(moved), converged
+def deform_radially(start: Ellipsoid, field: Floats, smoothness: float) -> Rest:
+    """Deform an ellipsoid. The tracks are rays from its centre, so the surface cannot cross itself."""
+    mesh = ellipsoid_mesh(start)
+    return Rest(*_slide(mesh, _RADIAL_REACH * (mesh.vertices - start.center), field, smoothness))
 
 
-def deform_freely(start: Floats, field: Floats, smoothness: float) -> tuple[Mesh | None, bool]:
-    """The surface at rest (None if it vanished) from a start of any shape, given as an occupancy from 0 to 1.
+def deform_freely(occupancy: Floats, field: Floats, smoothness: float) -> Rest:
+    """Deform any shape, given as the share of each cell that it fills.
 
-    Its tracks are short and follow the normals. After each slide it is rebuilt from the space that it encloses,
-    which samples it evenly again and removes any fold.
+    The tracks are short and follow the normals. After each slide the mesh is rebuilt from the space that it
+    encloses, which samples it evenly again and removes any fold.
     """
-    mesh, occupancy = contour(start), start
     for _ in range(_FREE_ROUNDS):
+        mesh = contour(ndimage.gaussian_filter(occupancy, 2 * smoothness))
         if mesh is None:
-            break
-        moved, _ = _slide(mesh, _FREE_REACH * mesh.normals, field, smoothness)
-        before, occupancy = occupancy, _occupancy(mesh.with_vertices(moved), start.shape)
-        mesh = contour(occupancy)
-        if np.abs(occupancy - before).sum() < 0.01 * occupancy.sum():
-            return mesh, True
-    return mesh, False
+            return Rest(None, converged=True)
+        moved, _ = _slide(mesh, _FREE_REACH_CELLS * mesh.normals, field, smoothness)
+        before, occupancy = occupancy, _occupancy(moved, occupancy.shape)
+        if np.abs(occupancy - before).sum() < _FREE_REST * occupancy.sum():
+            return Rest(contour(occupancy), converged=True)
+    return Rest(contour(occupancy), converged=False)
 
 
-def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> tuple[Floats, bool]:
-    """The vertices at rest on tracks that run from vertex − track to vertex + track."""
-    stations = mesh.vertices[:, None] + np.linspace(-1, 1, _STATIONS)[:, None] * tracks[:, None]
+def main_body(inside: Bools, weights: Floats | Bools) -> Bools:
+    """The connected part with the most weight, and its cavities."""
+    parts, _ = ndimage.label(inside)
+    return ndimage.binary_fill_holes(
+        inside & (parts == np.bincount(parts.ravel(), (weights * inside).ravel()).argmax())
+    )
+
+
+def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> tuple[Mesh, bool]:
+    """The mesh at rest on tracks that run from vertex − track to vertex + track, and whether it got there."""
+    stations = mesh.vertices[:, None] + np.linspace(-1, 1, 2 * _HALF_TRACK + 1)[:, None] * tracks[:, None]
     lengths = np.linalg.norm(tracks, axis=1, keepdims=True)
-    along = sum(sample(field[axis], stations) * tracks[:, axis, None] for axis in range(3)) / lengths
-    stations_per_cell = (_STATIONS // 2) / lengths.mean()
-    forces = np.nan_to_num(along) * _FORCE * 100 ** (0.5 - smoothness) * stations_per_cell
-    positions = np.full(len(tracks), _STATIONS // 2, float)
-    links = mesh.adjacency
-    converged = kernels.slide(forces, links.indptr, links.indices, positions, _ELASTICITY, _RIGIDITY, _REST, _MAX_STEPS)
-    return mesh.vertices + (positions[:, None] / (_STATIONS // 2) - 1) * tracks, converged
+    along = sum(sample(field[axis], stations) * tracks[:, axis, None] for axis in range(3)) / np.maximum(lengths, 1e-9)
+    softness = 50 ** (0.5 - smoothness) * 0.1 ** max(2 * smoothness - 1, 0)
+    forces = np.nan_to_num(along) * _FORCE * _HALF_TRACK / lengths.mean()
+    # Only the ratio of the forces matters at rest; neither may exceed what an explicit step can bear.
+    stiffness, links = min(1 / softness, 1.0), mesh.adjacency
+    positions = np.full(len(tracks), float(_HALF_TRACK))
+    converged = kernels.slide(
+        forces * softness * stiffness,
+        links.indptr,
+        links.indices,
+        positions,
+        _ELASTICITY * stiffness,
+        _RIGIDITY * stiffness,
+        _REST_STATIONS * min(softness, 1.0),
+        _MAX_STEPS,
+    )
+    return mesh.with_vertices(mesh.vertices + (positions[:, None] / _HALF_TRACK - 1) * tracks), converged
 
 
 def _occupancy(mesh: Mesh, shape: tuple[int, ...]) -> Floats:
     """The share of each cell that lies inside the largest body that the mesh encloses."""
     fine = Grid(tuple(3 * length for length in shape), np.full(3, -1 / 3), np.eye(3) / 3)
-    inside = voxels_inside(mesh, fine).on(fine).voxels
-    occupancy = ndimage.uniform_filter(inside.astype(np.float32), 5)[1::3, 1::3, 1::3]
-    bodies, _ = ndimage.label(occupancy > 0.5)
-    body = ndimage.binary_fill_holes(bodies == np.argmax(np.bincount(bodies.ravel(), bodies.ravel() > 0)))
-    return np.where(body == (occupancy > 0.5), occupancy, body) if bodies.any() else occupancy
+    occupancy = voxels_inside(mesh, fine).on(fine).voxels.astype(np.float32)
+    for axis in range(3):
+        occupancy = ndimage.uniform_filter1d(occupancy, 5, axis).take(range(1, fine.shape[axis], 3), axis)
+    inside = occupancy > 0.5
+    body = main_body(inside, inside)
+    return np.where(body == inside, occupancy, body)

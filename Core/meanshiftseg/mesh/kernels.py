@@ -9,6 +9,7 @@ from meanshiftseg.runtime.jit import kernel
 
 _WINDOW_SAMPLES = 10
 _WINDOW_REACH = 2.0  # in window widths
+_MOMENTUM = 0.8
 
 
 @kernel
@@ -54,45 +55,61 @@ def _edge_on_ray(values: Floats, center: Floats, ray: Floats, width: float, bell
 
 
 @kernel
+def _follow(center: Floats, frame: Floats, directions: Floats, shifts: Floats) -> None:
+    """Move an ellipsoid by the part of the rays' shifts that it can follow: spherical harmonics of degree 0 to 2."""
+    change = np.zeros((3, 4))
+    for n in range(len(shifts)):
+        shift = shifts[n] / len(shifts)
+        for a in range(3):
+            change[a, 3] += 3 * shift * directions[n, a]
+            change[a, a] -= 1.5 * shift
+            for b in range(3):
+                change[a, b] += 7.5 * shift * directions[n, a] * directions[n, b]
+    for a in range(3):
+        x, y, z = frame[a, 0], frame[a, 1], frame[a, 2]
+        center[a] += x * change[0, 3] + y * change[1, 3] + z * change[2, 3]
+        for b in range(3):
+            frame[a, b] += x * change[0, b] + y * change[1, b] + z * change[2, b]
+
+
+@kernel
 def fit_ellipsoid(
-    values: Floats, center: Floats, frame: Floats, directions: Floats, widths: Floats, roundness: float
+    values: Floats,
+    center: Floats,
+    frame: Floats,
+    directions: Floats,
+    widths: Floats,
+    roundness: float,
+    anchoring: float,
 ) -> None:
     """Move the ellipsoid ``center + frame · direction``, in place, to where the values fall outwards.
 
-    Each step takes a mean shift along every ray, in a window of the next of ``widths`` (in ray lengths), and keeps
-    the part of those shifts that an ellipsoid can follow. ``directions`` must cover the sphere evenly.
+    Each step is a mean shift along every ray, in a window of the next of ``widths``. ``directions`` must cover the
+    sphere evenly.
     """
     count = len(directions)
-    falls, shifts, lengths = np.empty(count), np.empty(count), np.empty(count)
-    ray, bell, change = np.empty(3), np.empty(_WINDOW_SAMPLES + 1), np.empty((3, 4))
+    falls, shifts, lengths, first_lengths = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    ray, bell = np.empty(3), np.empty(_WINDOW_SAMPLES + 1)
     for n in range(_WINDOW_SAMPLES + 1):
         bell[n] = math.exp(-((_WINDOW_REACH * ((2 * n - 1) / _WINDOW_SAMPLES - 1)) ** 2) / 2)
-    for width in widths:
+    for step, width in enumerate(widths):
         mean_fall, mean_length = 1e-30, 0.0
         for n in range(count):
+            x, y, z = directions[n, 0], directions[n, 1], directions[n, 2]
             for a in range(3):
-                ray[a] = (
-                    frame[a, 0] * directions[n, 0] + frame[a, 1] * directions[n, 1] + frame[a, 2] * directions[n, 2]
-                )
+                ray[a] = frame[a, 0] * x + frame[a, 1] * y + frame[a, 2] * z
             falls[n], shifts[n] = _edge_on_ray(values, center, ray, width, bell)
             lengths[n] = math.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2)
+            if step == 0:
+                first_lengths[n] = lengths[n]
             mean_fall += falls[n] / count
             mean_length += lengths[n] / count
-        change.fill(0)
         for n in range(count):
-            trust = 1.5 * falls[n] / (falls[n] + mean_fall / 2)
-            shift = (trust * shifts[n] + roundness * width * (1 - lengths[n] / mean_length)) / count
-            # The projection on the spherical harmonics of degrees 0 to 2.
-            for a in range(3):
-                change[a, 3] += 3 * shift * directions[n, a]
-                change[a, a] -= 1.5 * shift
-                for b in range(3):
-                    change[a, b] += 7.5 * shift * directions[n, a] * directions[n, b]
-        for a in range(3):
-            x, y, z = frame[a, 0], frame[a, 1], frame[a, 2]
-            center[a] += x * change[0, 3] + y * change[1, 3] + z * change[2, 3]
-            for b in range(3):
-                frame[a, b] += x * change[0, b] + y * change[1, b] + z * change[2, b]
+            trust = 3 * falls[n] / (falls[n] + 2 * mean_fall)  # 1 for an average edge, and at most 3
+            to_round = roundness * max(1 - trust, 0.0) * (1 - lengths[n] / mean_length)
+            to_start = anchoring * (1 - lengths[n] / first_lengths[n])
+            shifts[n] = trust * shifts[n] + width * (to_round + to_start)
+        _follow(center, frame, directions, shifts)
 
 
 @kernel
@@ -131,7 +148,7 @@ def slide(
             station = min(int(positions[n]), stations - 2)
             beyond = positions[n] - station
             force = forces[n, station] * (1 - beyond) + forces[n, station + 1] * beyond
-            push = 0.8 * velocity[n] + force + elasticity * bend[n] - rigidity * bend_change[n]
+            push = _MOMENTUM * velocity[n] + force + elasticity * bend[n] - rigidity * bend_change[n]
             moved = min(max(positions[n] + push, 0.0), stations - 1.0)
             velocity[n], positions[n] = moved - positions[n], moved
             fastest = max(fastest, abs(velocity[n]))

@@ -1,4 +1,4 @@
-"""The force field around one object."""
+"""The force field around one object: from intensities to an edge map, and from that to its vector flow."""
 
 from dataclasses import dataclass
 
@@ -9,45 +9,92 @@ from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.mesh.deform import main_body, sample
+from meanshiftseg.mesh.ellipsoids import Search, settle_on_edges, shells
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.locate import Blob, fitted
-from meanshiftseg.surface.patch import cell_grid, in_cells, read_under, resample
+from meanshiftseg.surface.locate import Blob
+from meanshiftseg.surface.patch import cell_grid, in_cells, occupancy, read_under, resample, rescaled
 
 _CELLS_PER_RADIUS = 10
-_REACH = 1.7
-_BLUR = 0.8
-_TOP = 1.3
-_GAMMA = 0.0
-_ITERATIONS = 40
-_W0, _W1, _STEPS = 0.15, 0.1, 10
-_ROUNDNESS = 0.3
-_NORM = 0
+_REACH, _CONCAVE_REACH = 1.7, 2.6
+_BLUR_CELLS, _BLUR_PER_GRAIN = 0.5, 0.8
+_DARKEST, _BRIGHTEST = -0.5, 1.3
+"""Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
+_COMPRESSION = 300
+_HAZE_WIDTH = 1.5
+_SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=4.0, anchoring=0.0)
+_ITERATIONS = 70
 
 
 @dataclass(frozen=True, eq=False)
 class Forces:
-    """``vectors`` is (component, k, j, i) on ``cells``; ``start`` is in cell indices."""
+    """All that a surface needs to find its shape. Positions are indices of ``cells``.
 
+    Attributes
+    ----------
+    vectors
+        The field as (component, k, j, i), in half precision since results keep it.
+    start
+        An ellipsoid, or the share of each cell that a freer shape fills.
+    """
+
+    blob: Blob
     cells: Grid
     vectors: Floats
-    start: Ellipsoid
+    start: Ellipsoid | Floats
 
 
-def force_field(image: Volume, blob: Blob, parameters: SurfaceParameters) -> Forces:
-    cells = cell_grid(image.grid, blob.ellipsoid, _REACH, blob.ellipsoid.mean_radius / _CELLS_PER_RADIUS)
-    source = read_under(image, cells)
-    levels = (source.voxels.astype(np.float32) - np.float32(blob.outside)) / np.float32(blob.inside - blob.outside)
-    levels = levels.clip(-0.5, _TOP)
-    levels = levels / (1 + _GAMMA * np.abs(levels))
-    values = resample(source.with_voxels(levels), cells, _BLUR)
-    start = fitted(values, in_cells(blob.ellipsoid, cells), np.geomspace(_W0, _W1, _STEPS), _ROUNDNESS)
-    slopes = np.array(np.gradient(values))
-    if parameters.radial_projection:
-        offsets = np.indices(cells.shape, np.float32) - start.center.astype(np.float32)[:, None, None, None]
-        outward = np.tensordot(np.linalg.inv(start.matrix).astype(np.float32), offsets, 1)
-        edges = -(slopes * outward).sum(axis=0) / (np.linalg.norm(outward, axis=0) + 1e-9)
-    else:
-        edges = np.linalg.norm(slopes, axis=0)
-    window = Window() if parameters.field == "msgvf" else None
-    gradient = edge_gradient(np.fmax(edges, 0), np.ones(3))
-    return Forces(cells, flow(gradient, np.ones(3), window, mu=0.15, iterations=_ITERATIONS, tolerance=0), start)
+def force_field(image: Volume, blob: Blob, parameters: SurfaceParameters, initial: Volume | None = None) -> Forces:
+    """The field around ``blob``, and the shape to start from: ``initial``, if a mask is given."""
+    reach = _REACH if parameters.radial_projection and initial is None else _CONCAVE_REACH
+    cells = cell_grid(image.grid, blob.ellipsoid, reach, blob.ellipsoid.mean_radius / _CELLS_PER_RADIUS)
+    rough = in_cells(blob.ellipsoid, cells)
+    levels, blur = _levels(rescaled(read_under(image, cells), blob.outside, blob.inside), cells, rough)
+    # Out-of-focus light varies slowly. Without it, the edges above and below an object no longer lie too far out.
+    haze = resample(Volume(levels, cells), cells, _HAZE_WIDTH * blur)
+    sharp = levels - haze
+    ellipsoid = rough if initial else settle_on_edges(sharp, rough, _SEARCH)
+    normals, distances = _ellipsoid_normals(ellipsoid, cells.shape)
+    outwards = normals if parameters.radial_projection else -np.array(np.gradient(haze))
+    edges = -(np.gradient(sharp) * outwards).sum(axis=0) / (np.linalg.norm(outwards, axis=0) + 1e-9)
+    window, spacing = Window() if parameters.field == "msgvf" else None, np.ones(3)
+    vectors = flow(
+        edge_gradient(np.fmax(edges, 0), spacing), spacing, window, mu=0.15, iterations=_ITERATIONS, tolerance=0
+    )
+    start: Ellipsoid | Floats = ellipsoid
+    if initial:
+        start = occupancy(initial, cells)
+    elif not parameters.radial_projection:
+        start = main_body((haze > 0.5) & (distances < reach - 0.3), distances < 0.7).astype(np.float32)
+    return Forces(blob, cells, vectors.astype(np.float16), start)
+
+
+def _levels(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[Floats, float]:
+    """The denoised image, from 0 around the object to 1 inside it, and the blur that its noise called for.
+
+    Where the object is much grainier than its surroundings, as when photons are few, a small rise above the
+    background already means "object". The levels are then compressed, which gives the foot of an edge more weight.
+    """
+    voxels = source.voxels.clip(-3, 4, out=source.voxels)
+    grain_inside, grain_outside = _grain(source, cells, rough)
+    compression = np.float32(_COMPRESSION * max(grain_inside - grain_outside, 0.002) ** 2)
+    voxels.clip(_DARKEST, _BRIGHTEST, out=voxels)
+    compressed = np.log1p(compression * np.maximum(voxels, 0)) / np.log1p(compression) + np.minimum(voxels, 0)
+    blur = _BLUR_CELLS + _BLUR_PER_GRAIN * min(grain_inside, 1)
+    return resample(source.with_voxels(compressed), cells, blur), blur
+
+
+def _grain(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[float, float]:
+    """The typical difference between neighbouring voxels, inside the object and outside."""
+    finest = int(np.argmin(source.grid.spacing_kji[::-1].round(12)))
+    steps = np.abs(source.voxels - np.roll(source.voxels, 1, 2 - finest))
+    samples = sample(resample(source.with_voxels(steps), cells, 0.8), shells(rough, (0.5, 0.7, 1.4, 1.6)))
+    inside, outside = (each[np.isfinite(each)] for each in (samples[:2], samples[2:]))
+    return (float(np.median(inside)), float(np.median(outside))) if len(inside) and len(outside) else (0, 0)
+
+
+def _ellipsoid_normals(ellipsoid: Ellipsoid, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """At each cell, an outward vector of any length, and the distance relative to the ellipsoid's size."""
+    offsets = np.indices(shape, np.float32) - ellipsoid.center.astype(np.float32)[:, None, None, None]
+    normals = np.einsum("ab,b...->a...", np.linalg.inv(ellipsoid.matrix).astype(np.float32), offsets)
+    return normals, np.sqrt(np.abs((normals * offsets).sum(axis=0)))

@@ -1,33 +1,63 @@
 """The surface pipeline, as every interface calls it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Floats, Point
+from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
-from meanshiftseg.measurement.compact import equivalent_ellipsoid, measure_compact
-from meanshiftseg.measurement.statistics import ellipsoid_measurements
-from meanshiftseg.mesh.deform import deform_radially
-from meanshiftseg.mesh.voxels import voxels_inside
 from meanshiftseg.model.neighbours import settle
-from meanshiftseg.model.result import CANCELLED_REASON, Status
+from meanshiftseg.model.result import CANCELLED_REASON
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.runtime.threads import Progress, map_in_threads
-from meanshiftseg.surface.forces import Forces, force_field
+from meanshiftseg.surface.detect import find_seeds
+from meanshiftseg.surface.field_image import field_image
+from meanshiftseg.surface.forces import force_field
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.locate import locate
+from meanshiftseg.surface.locate import Blob, blob_of, locate, locate_any_size
+from meanshiftseg.surface.outline import measured, mesh_around, outline
 from meanshiftseg.surface.result import Surface
 
+__all__ = ["field_image", "resmooth", "segment_surface", "segment_surfaces"]
+
+MAX_KEPT_FIELDS = 500
+"""The results of a larger run do not keep their fields, which take about 0.3 MB each."""
+
 _DEFAULTS = SurfaceParameters()
+_NO_OBJECT_CLARITY = 0.8
 
 
-def segment_surface(image: Image, seed: Point, *, initial: "Image | None" = None, **options: Any) -> Surface:
-    return segment_surfaces(image, [seed], **options)[0]
+def segment_surface(
+    image: Image,
+    seed: Point,
+    *,
+    initial: "Image | None" = None,
+    obstacles: Sequence[Image] = (),
+    channels: Sequence[Image] = (),
+    parameters: SurfaceParameters = _DEFAULTS,
+    **settings: Any,
+) -> Surface:
+    """Segment the nucleus, or other compact object, that contains ``seed``.
+
+    ``initial`` is a mask of the object, on a crop of the image's lattice. The surface then starts from its outline,
+    and refines it. The other parameters are those of ``segment_surfaces``.
+    """
+    if initial is None:
+        return segment_surfaces(
+            image, [seed], obstacles=obstacles, channels=channels, parameters=parameters, **settings
+        )[0]
+    volume, parameters = _prepared(image, parameters.updated(settings))
+    point, drawn = checked_point(seed, volume.grid), Volume.of(initial).trimmed()
+    region = drawn.crop(volume.grid.common_boxes(drawn.grid)[1])
+    if not region.voxels.any():
+        raise InputError("The segment to refine has no voxels inside the image; paint the object first.")
+    region = region.with_voxels(region.voxels != 0).axial()
+    blob = blob_of(volume.axial(), region, parameters.polarity)
+    return _run(volume, [point], lambda _: _surface_of(volume, point, blob, parameters, region), obstacles, channels)[0]
 
 
 def segment_surfaces(
@@ -41,66 +71,121 @@ def segment_surfaces(
     progress: Progress | None = None,
     **settings: Any,
 ) -> list[Surface]:
-    parameters = parameters.updated(settings)
-    volume = Volume.of(image)
-    volume = replace(volume, unit=parameters.unit or volume.unit)
+    """Segment many objects, which never overlap.
+
+    Parameters
+    ----------
+    image
+        A 3D scalar image. Only the neighbourhood of each object is copied.
+    seeds
+        A point in LPS inside each object. Without seeds, the objects are found by mean shift.
+    radii
+        A rough radius per seed, where they differ; None stands for the ``radius`` setting.
+    obstacles
+        Existing segments, as masks on crops of the image's lattice. They keep their voxels.
+    channels
+        All channels of the stack, to measure the intensity in each.
+    parameters, settings
+        See ``SurfaceParameters``. Keywords such as ``radius=2.0`` override single ones.
+    progress
+        Called with (finished, total). If it raises ``CancelledError``, the unfinished seeds come back failed.
+
+    Returns
+    -------
+    A surface per seed, in order. A poor fit is doubtful or failed, with a reason; bad input raises ``InputError``.
+    """
+    volume, parameters = _prepared(image, parameters.updated(settings))
     if seeds is None:
-        raise InputError("Give seeds.")
+        seeds, parameters = find_seeds(volume.axial(), parameters, obstacles, progress)
     check_seed_count(seeds)
-    points = [checked_point(seed, volume.grid) for seed in seeds]
-
-    def segment(n: int) -> Surface:
-        own = replace(parameters, radius=(radii and radii[n]) or parameters.radius or 6 * volume.grid.spacing_kji.max())
-        blob = locate(volume.axial(), points[n], own.radius, own.polarity)
-        if blob is None:
-            return Surface.failure(volume, points[n], "There is no object at the seed.")
-        return _outline(volume, points[n], force_field(volume.axial(), blob, own), own)
-
-    found = map_in_threads(segment, range(len(points)), progress)
-    surfaces = [each or Surface.failure(volume, seed, CANCELLED_REASON) for each, seed in zip(found, points)]
-    return _finished(volume, surfaces, obstacles, channels)
-
-
-def resmooth(image, surfaces, smoothness, *, obstacles=(), channels=(), progress=None):
-    volume = replace(Volume.of(image), unit=surfaces[0].unit)
-    again = [
-        _outline(volume, s.seed, s.forces, replace(s.parameters, smoothness=smoothness)) if s.forces else s
-        for s in surfaces
+    points = np.reshape([checked_point(seed, volume.grid) for seed in seeds], (-1, 3))
+    if radii is not None and len(radii) != len(points):
+        raise InputError(f"There are {len(radii)} radii for {len(points)} seeds; give one per seed.")
+    own = [
+        parameters if radius is None else _prepared(volume, replace(parameters, radius=radius))[1]
+        for radius in ([None] * len(points) if radii is None else radii)
     ]
-    return _finished(volume, again, obstacles, channels)
+    return _run(volume, points, lambda n: _segment(volume, points[n], own[n], points), obstacles, channels, progress)
 
 
-def field_image(surface: Surface) -> sitk.Image:
-    cells = surface.forces.cells
-    vectors = np.tensordot(surface.forces.vectors, cells.steps_lps / cells.spacing_kji, (0, 1))
-    return Volume(vectors.astype(np.float32), cells, surface.unit).to_image()
+def resmooth(
+    image: Image,
+    surfaces: Sequence[Surface],
+    smoothness: float,
+    *,
+    obstacles: Sequence[Image] = (),
+    channels: Sequence[Image] = (),
+    progress: Progress | None = None,
+) -> list[Surface]:
+    """The surfaces of one run with another smoothness. Each is deformed again in the field that it kept."""
+    smoothness = SurfaceParameters(smoothness=smoothness).smoothness
+    volume = replace(Volume.of(image), unit=surfaces[0].unit if surfaces else None)
+    points = np.reshape([checked_point(surface.seed, volume.grid) for surface in surfaces], (-1, 3))
+
+    def again(n: int) -> Surface:
+        surface, parameters = surfaces[n], replace(surfaces[n].parameters, smoothness=smoothness)
+        if surface.forces:
+            return outline(volume, surface.seed, surface.forces, parameters)
+        return _segment(volume, surface.seed, parameters, points) if surface.outline else surface
+
+    return _run(volume, points, again, obstacles, channels, progress)
 
 
-def _outline(volume: Volume, seed: Floats, forces: Forces, parameters: SurfaceParameters) -> Surface:
-    mesh, _ = deform_radially(forces.start, forces.vectors, parameters.smoothness)
-    mesh = mesh.mapped(forces.cells.steps_lps, forces.cells.origin_lps)
-    region = replace(voxels_inside(mesh, volume.grid), unit=volume.unit)
-    if not region.voxels.any():
-        return Surface.failure(volume, seed, "The surface collapsed.")
-    return Surface(
-        seed=seed,
-        status=Status.ACCEPTED,
-        region=region,
-        ellipsoid=equivalent_ellipsoid(region),
-        parameters=parameters,
-        outline=mesh,
-        forces=forces,
-    )
+def _prepared(image: Image, parameters: SurfaceParameters) -> tuple[Volume, SurfaceParameters]:
+    volume = Volume.of(image)
+    if parameters.radius:
+        _check_radius(parameters.radius, volume.grid)
+    return replace(volume, unit=parameters.unit or volume.unit), parameters
 
 
-def _finished(volume, surfaces, obstacles, channels):
-    return [
-        replace(
-            s,
-            measurements=measure_compact(volume, s.region, channels=channels)
-            | ellipsoid_measurements(s.ellipsoid, s.unit),
+def _check_radius(radius: float, grid: Grid) -> None:
+    smallest, largest = grid.spacing_kji.min(), (grid.spacing_kji * grid.shape).max()
+    if not smallest <= radius <= largest:
+        raise InputError(
+            f"radius is {radius:g}; give one from a voxel ({smallest:g}) to the image's size ({largest:g}), "
+            "in the unit of the image's spacing."
         )
-        if s.ellipsoid
-        else s
-        for s in settle(volume, surfaces, obstacles)
+
+
+def _segment(volume: Volume, seed: Floats, parameters: SurfaceParameters, seeds: Floats) -> Surface:
+    axial = volume.axial()
+    if parameters.radius is None and (guess := locate_any_size(axial, seed, parameters.polarity)):
+        parameters = replace(parameters, radius=guess.ellipsoid.mean_radius)
+    blob = locate(axial, seed, parameters.radius, parameters.polarity, seeds) if parameters.radius else None
+    return _surface_of(volume, seed, blob, parameters)
+
+
+def _surface_of(
+    volume: Volume, seed: Floats, blob: Blob | None, parameters: SurfaceParameters, initial: Volume | None = None
+) -> Surface:
+    if blob is None or blob.clarity < _NO_OBJECT_CLARITY:
+        return Surface.failure(volume, seed, "No object stands out here; check the seed, the radius and the polarity.")
+    parameters = replace(parameters, radius=parameters.radius or blob.ellipsoid.mean_radius)
+    return outline(volume, seed, force_field(volume.axial(), blob, parameters, initial), parameters)
+
+
+def _run(
+    volume: Volume,
+    seeds: Sequence[Floats] | Floats,
+    segment: Callable[[int], Surface],
+    obstacles: Sequence[Image],
+    channels: Sequence[Image],
+    progress: Progress | None = None,
+) -> list[Surface]:
+    """Segment and measure each seed's object on its own, then let the neighbours share out what they contest."""
+
+    def alone(n: int) -> Surface:
+        surface = measured(volume, segment(n), channels)
+        return surface if len(seeds) <= MAX_KEPT_FIELDS else replace(surface, forces=None)
+
+    def trimmed(n: int) -> Surface:
+        if settled[n].outline is None or settled[n].region is whole[n].region:
+            return settled[n]
+        return measured(volume, replace(settled[n], outline=mesh_around(settled[n].region)), channels)
+
+    outcomes = map_in_threads(alone, range(len(seeds)), progress)
+    whole = [
+        each or Surface.failure(volume, seed, CANCELLED_REASON) for each, seed in zip(outcomes, seeds, strict=True)
     ]
+    settled = settle(volume, whole, obstacles)
+    return [surface for surface in map_in_threads(trimmed, range(len(seeds))) if surface]

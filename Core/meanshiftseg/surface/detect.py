@@ -1,0 +1,124 @@
+"""Finding objects without seeds: the first paper's mode parsing seeds the second paper's surfaces."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from meanshiftseg.errors import CancelledError
+from meanshiftseg.geometry.arrays import Box, Floats
+from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.model.neighbours import occupied
+from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
+from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.surface.locate import SIGNS, Blob, locate, locate_any_size
+from meanshiftseg.surface.modes import CELLS_PER_RADIUS, band_passed, covering_cells, modes_in, tiles
+
+_OVERVIEW_CELLS = 300_000
+_OVERVIEW_ZOOMS = (1, 2.5, 6)
+_SAMPLES = 4
+_MIN_CLARITY = 1.7
+_DIM_POWER = 0.33
+_MIN_CONTRAST = 0.1
+_MIN_SIZE = 0.45
+
+
+def find_seeds(
+    image: Volume, parameters: SurfaceParameters, obstacles: Sequence[Image], progress: Progress | None
+) -> tuple[list[Floats], SurfaceParameters]:
+    """A seed in each object that is not yet an obstacle, and the parameters with radius and polarity filled in."""
+    try:
+        parameters = _surveyed(image, parameters, progress)
+        radius, polarity = parameters.radius, parameters.polarity
+        if radius is None or polarity == "auto":
+            return [], parameters
+        cells = covering_cells(image.grid, radius / CELLS_PER_RADIUS)
+
+        def blobs_in(tile: Box) -> list[Blob | None]:
+            modes = modes_in(image, cells, tile, *SIGNS[polarity])
+            return [locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes]
+
+        blobs = _gather(blobs_in, list(tiles(cells)), progress)
+    except CancelledError:
+        return [], parameters
+    seeds = [_moved_inside(image.grid, blob.ellipsoid.center) for blob in _distinct(_convincing(blobs, radius), radius)]
+    seeds.sort(key=lambda seed: image.grid.to_kji(seed).round(3).tolist())
+    return [seed for seed in seeds if not _is_taken(image.grid, seed, obstacles)], parameters
+
+
+def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress | None) -> SurfaceParameters:
+    """Take what the user left open from the most striking objects in an overview of the whole image."""
+    radius = parameters.radius
+    if radius and parameters.polarity != "auto":
+        return parameters
+    finest = (image.grid.voxel_volume * image.voxels.size / _OVERVIEW_CELLS) ** (1 / 3)
+    sizes = [max(finest, radius / CELLS_PER_RADIUS)] if radius else [finest * zoom for zoom in _OVERVIEW_ZOOMS]
+    polarities = ("bright", "dark") if parameters.polarity == "auto" else (parameters.polarity,)
+
+    def samples(view: tuple[float, str]) -> list[Blob | None]:
+        cells, polarity = covering_cells(image.grid, view[0]), view[1]
+        points = cells.to_lps(band_passed(image, cells, *SIGNS[polarity])[1][:_SAMPLES])
+        return [
+            locate(image, at, radius, polarity) if radius else locate_any_size(image, at, polarity) for at in points
+        ]
+
+    blobs = _gather(samples, [(size, polarity) for size in sizes for polarity in polarities], progress)
+    if not blobs:
+        return parameters
+    polarity = max(polarities, key=lambda name: sum(blob.prominence for blob in blobs if blob.polarity == name))
+    blobs = [blob for blob in blobs if blob.polarity == polarity]
+    typical = _weighted_median([blob.ellipsoid.mean_radius for blob in blobs], [blob.prominence for blob in blobs])
+    return replace(parameters, polarity=polarity, radius=radius or typical)
+
+
+def _gather(find: Callable[[Item], list[Blob | None]], items: Sequence[Item], progress: Progress | None) -> list[Blob]:
+    """The blobs of all items. The search counts as no progress, since the number of objects is still unknown."""
+    found = map_in_threads(find, items, progress and (lambda *_: progress(0, 1)))
+    if None in found:
+        raise CancelledError
+    return [blob for blobs in found for blob in blobs or () if blob]
+
+
+def _convincing(blobs: Sequence[Blob], radius: float) -> list[Blob]:
+    """The blobs of about the right size with a clear edge. The dimmer one is than most, the clearer it must be."""
+    blobs = [
+        blob for blob in blobs if blob.clarity >= _MIN_CLARITY and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius
+    ]
+    if not blobs:
+        return []
+    contrasts = np.array([blob.contrast for blob in blobs])
+    shares = contrasts / _weighted_median(contrasts, contrasts * [blob.ellipsoid.volume for blob in blobs])
+    return [
+        blob
+        for blob, share in zip(blobs, shares, strict=True)
+        if share >= _MIN_CONTRAST and blob.clarity * share**_DIM_POWER >= _MIN_CLARITY
+    ]
+
+
+def _distinct(blobs: Sequence[Blob], radius: float) -> list[Blob]:
+    """Of blobs that hold each other's centres, the likeliest."""
+    ranked = sorted(blobs, key=lambda blob: -blob.likelihood(radius))
+    outlines = [blob.ellipsoid for blob in ranked]
+    centers = np.reshape([outline.center for outline in outlines], (-1, 3))
+    kept = np.zeros(len(ranked), bool)
+    for n, near in enumerate(KDTree(centers).query_ball_point(centers, 3 * radius)):
+        kept[n] = not any(
+            min(outlines[n].relative_distance(centers[m]), outlines[m].relative_distance(centers[n])) < 1
+            for m in near
+            if kept[m]
+        )
+    return [blob for blob, is_kept in zip(ranked, kept, strict=True) if is_kept]
+
+
+def _weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _moved_inside(grid: Grid, point_lps: Floats) -> Floats:
+    return grid.to_lps(grid.to_kji(point_lps).clip(0, np.subtract(grid.shape, 1)))
+
+
+def _is_taken(grid: Grid, point_lps: Floats, obstacles: Sequence[Image]) -> bool:
+    return bool(occupied(obstacles, grid.crop(grid.box_around(point_lps, 0))).any())

@@ -1,0 +1,77 @@
+"""Where objects may be: the modes of the band-passed image, found tile by tile."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice, product
+
+import numpy as np
+from scipy import ndimage
+
+from meanshiftseg.geometry.arrays import Array, Box, Floats
+from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.meanshift.parsing import inhibit_return
+from meanshiftseg.meanshift.scale_space import build_scales
+from meanshiftseg.surface.patch import cell_steps, normalised, resample
+
+CELLS_PER_RADIUS = 3
+
+_TILE_CELLS, _MARGIN_CELLS = 56, 6
+_FINE_BLUR, _WIDE_BLUR, _KERNEL_WIDTH = 0.8, 2.4, 0.8  # in cells
+_MODES_PER_PEAK = 2
+_MIN_SHARE_OF_HIGHEST = 0.03
+_MIN_SIGNAL_TO_NOISE = 3.0
+_OUTLIER_PERCENT = 0.002  # less than one object in an otherwise empty tile
+
+
+def covering_cells(image: Grid, cell: float) -> Grid:
+    steps_lps = cell_steps(image, cell)
+    shape = np.ceil(image.spacing_kji * image.shape / cell - 1e-6).astype(int)
+    middle_lps = image.to_lps(np.subtract(image.shape, 1) / 2)
+    return Grid(tuple(shape.tolist()), middle_lps - steps_lps @ (shape - 1) / 2, steps_lps)
+
+
+def tiles(cells: Grid) -> Iterator[Box]:
+    edges = [np.linspace(0, length, math.ceil(length / _TILE_CELLS) + 1).astype(int).tolist() for length in cells.shape]
+    return product(*(map(slice, each, each[1:]) for each in edges))
+
+
+def modes_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Floats:
+    """The modes reached from the peaks in one tile, in LPS.
+
+    From each peak, mean shift fits a Gaussian, which then repels a second search from the same place. That search
+    finds a neighbour too close or too dim to have a peak of its own.
+    """
+    padded = tuple(
+        slice(max(part.start - _MARGIN_CELLS, 0), min(part.stop + _MARGIN_CELLS, length))
+        for part, length in zip(tile, cells.shape, strict=True)
+    )
+    grid = cells.crop(padded)
+    weights, peaks = band_passed(image, grid, sign)
+    own = np.zeros(grid.shape, bool)
+    own[grid.box_of(cells.crop(tile))] = True
+    scales = build_scales(weights, np.ones(3), [_KERNEL_WIDTH])
+    fits = [
+        fit.center
+        for peak in peaks[own[tuple(peaks.T)]]
+        for fit in islice(inhibit_return(scales, peak.astype(float)), _MODES_PER_PEAK)
+    ]
+    return grid.to_lps(np.reshape(fits, (-1, 3)))
+
+
+def band_passed(image: Volume, cells: Grid, sign: int) -> tuple[Floats, Array]:
+    """How far each cell stands above its surroundings, and the peaks that stand clear of noise, highest first."""
+    source, _, _ = normalised(image, cells, _OUTLIER_PERCENT)
+    fine = resample(source, cells, _FINE_BLUR)
+    weights = np.fmax(sign * (fine - resample(Volume(fine, cells), cells, _WIDE_BLUR)), 0)
+    floor = max(_MIN_SHARE_OF_HIGHEST * weights.max(), _MIN_SIGNAL_TO_NOISE * _noise(source, cells), 1e-4)
+    peaks = np.argwhere((weights == ndimage.maximum_filter(weights, 3)) & (weights > floor))
+    return weights, peaks[np.argsort(-weights[tuple(peaks.T)], kind="stable")]
+
+
+def _noise(source: Volume, cells: Grid) -> float:
+    """The standard deviation that the voxels' white noise keeps under the fine blur."""
+    steps = np.abs(np.diff(source.voxels[::2, ::4]))
+    steps = steps[np.isfinite(steps)]
+    voxels_averaged = np.maximum(2 * math.sqrt(math.pi) * _FINE_BLUR * cells.spacing_kji / source.grid.spacing_kji, 1)
+    return float(np.median(steps) / np.sqrt(voxels_averaged.prod())) if len(steps) else 0.0

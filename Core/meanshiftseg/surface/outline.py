@@ -1,0 +1,107 @@
+"""From a force field to a finished surface: its mesh, voxels, status and measurements."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.measurement.compact import equivalent_ellipsoid, measure_compact
+from meanshiftseg.measurement.statistics import ellipsoid_measurements, with_unit
+from meanshiftseg.mesh.deform import deform_freely, deform_radially
+from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
+from meanshiftseg.mesh.triangles import Mesh
+from meanshiftseg.mesh.voxels import contour, voxels_inside
+from meanshiftseg.model.result import Status
+from meanshiftseg.surface.forces import Forces
+from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.surface.patch import cell_grid, occupancy, within
+from meanshiftseg.surface.result import Surface
+
+_MIN_VOXELS = 8
+_MIN_CLARITY = 1.3
+_SIZE_FACTOR = 2.0
+"""A surface whose radius is this many times off the expected one has collapsed or leaked."""
+_BAND = 0.2
+
+
+def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfaceParameters) -> Surface:
+    """The surface at rest in ``forces``, not yet measured."""
+    field = forces.vectors.astype(np.float32)
+    if isinstance(forces.start, Ellipsoid):
+        rest = deform_radially(forces.start, field, parameters.smoothness)
+    else:
+        rest = deform_freely(forces.start, field, parameters.smoothness)
+    mesh = rest.mesh and rest.mesh.mapped(forces.cells.steps_lps, forces.cells.origin_lps)
+    region = mesh and replace(voxels_inside(mesh, image.grid), unit=image.unit)
+    if not region or np.count_nonzero(region.voxels) < _MIN_VOXELS:
+        return Surface.failure(image, seed, "The surface collapsed; check the seed and the radius.")
+    surface = Surface(
+        seed=seed,
+        status=Status.ACCEPTED,
+        region=region,
+        ellipsoid=equivalent_ellipsoid(region),
+        parameters=parameters,
+        outline=mesh,
+        forces=forces,
+    )
+    for reason in _doubts(image, surface):
+        surface = surface.doubted(reason)
+    return surface if rest.converged else surface.doubted("The surface did not converge; try more smoothness.")
+
+
+def measured(image: Volume, surface: Surface, channels: Sequence[Image]) -> Surface:
+    if not (surface.ellipsoid and surface.outline):
+        return surface
+    measurements = (
+        measure_compact(image, surface.region, channels=channels)
+        | ellipsoid_measurements(surface.ellipsoid, image.unit)
+        | _curvature(surface.outline, surface.ellipsoid.mean_radius, image.unit)
+    )
+    return replace(surface, measurements=measurements)
+
+
+def mesh_around(region: Volume) -> Mesh:
+    """A smooth closed mesh in LPS around a boolean mask that is not empty, such as one edited by hand."""
+    region = region.trimmed()
+    ellipsoid = equivalent_ellipsoid(region)
+    half_box = np.abs(region.grid.steps_lps) @ region.grid.shape / 2
+    hull = Ellipsoid(region.grid.to_lps(np.subtract(region.grid.shape, 1) / 2), np.eye(3), half_box)
+    cell = max(ellipsoid.mean_radius / 8, half_box.max() / 40)
+    cells = cell_grid(region.grid, replace(hull, radii=np.full(3, np.linalg.norm(half_box))), 1.1, cell)
+    mesh = contour(occupancy(region, cells))
+    return mesh.mapped(cells.steps_lps, cells.origin_lps) if mesh else ellipsoid_mesh(ellipsoid)
+
+
+def height_bands(mesh: Mesh) -> dict[str, Floats]:
+    """The local radii in the lowest and in the central fifth of a mesh's height (section V of the paper)."""
+    heights = (mesh.vertices[:, 2] - mesh.vertices[:, 2].min()) / np.ptp(mesh.vertices[:, 2])
+    radii = mesh.local_radii()
+    return {"lower": radii[heights <= _BAND], "central": radii[np.abs(heights - 0.5) <= _BAND / 2]}
+
+
+def _curvature(mesh: Mesh, radius: float, unit: str | None) -> dict[str, float]:
+    """The paper's radii of 1 to 3 µm and under 1 µm, for nuclei of 2 µm, are taken relative to ``radius``."""
+    measurements = {}
+    for band, radii in height_bands(mesh).items():
+        regular, sharp = (np.abs(radii / radius - 1) <= 0.5).sum(), (radii < radius / 2).sum()
+        measurements[with_unit(f"local_radius_{band}", unit)] = float(np.median(radii)) if len(radii) else np.nan
+        measurements[f"regular_share_{band}"] = float(regular / max(regular + sharp, 1))
+    return measurements
+
+
+def _doubts(image: Volume, surface: Surface) -> Iterator[str]:
+    assert surface.ellipsoid and surface.outline and surface.forces and surface.parameters.radius
+    size = surface.ellipsoid.mean_radius / surface.parameters.radius
+    if not within(image.grid, surface.outline.vertices).all():
+        yield "The object touches the image's border, so it may be incomplete."
+    elif size < 1 / _SIZE_FACTOR:
+        yield "The surface may have collapsed: it is under half the expected radius."
+    if size > _SIZE_FACTOR:
+        yield "The surface may have leaked: it is over twice the expected radius."
+    if surface.forces.blob.clarity < _MIN_CLARITY:
+        yield "The surface may have leaked: much of it lies on no clear edge."
+    if surface.ellipsoid.relative_distance(surface.seed) > 1.1:
+        yield "The seed lies outside the surface."
