@@ -6,7 +6,7 @@ import pytest
 import SimpleITK as sitk
 import tifffile
 
-from meanshiftseg import segment_nodule
+from meanshiftseg import segment_nodule, segment_surfaces
 from meanshiftseg.cli.main import main
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.chest import ball, chest_ct, two_nodules
@@ -89,7 +89,8 @@ def test_a_stack_without_seeds_alone_replayed_and_in_a_batch(run, tmp_path):
     tifffile.imwrite("stacks/a.tif", data, imagej=True, resolution=(1 / 250, 1 / 250), metadata=metadata)
     assert run("surface stacks/a.tif --channel 2 --radius 3 --out first") == 0
     rows = read_rows(tmp_path / "first")
-    assert sorted(float(row["volume_um3"]) for row in rows) == pytest.approx(sorted(phantom.volumes_um3), rel=0.15)
+    expected = [surface.measurements["volume_um3"] for surface in segment_surfaces(phantom.image, radius=3, unit="um")]
+    assert sorted(float(row["volume_um3"]) for row in rows) == pytest.approx(sorted(expected), rel=0.02)
     assert {float(row["mean_intensity_ch1"]) for row in rows} == {7}
     assert run("batch surface stacks --settings first/run.json --out study") == 0
     assert read_rows(tmp_path / "study/a") == rows
@@ -142,3 +143,9 @@ def test_a_batch_with_a_corrupt_case_ends_with_status_1(run, tmp_path, capsys):
     assert run("batch nodule study.csv --out out --jobs 1") == 1
     assert capsys.readouterr().err.startswith("b: b.nrrd is truncated or damaged")
     assert [row["status"] for row in read_rows(tmp_path / "out")] == ["accepted", "error", "accepted"]
+
+
+def test_a_seed_in_the_wrong_system_is_pointed_out(run, tmp_path):
+    sitk.WriteImage(chest_ct([ball((15, 15, 0), 4)], extent_mm=(60, 60, 24)), "off_centre.nrrd")
+    assert run("nodule off_centre.nrrd --seed-ras 15 15 0 --seed-ras 15 -15 0 --out out") == 0
+    assert ["RAS and LPS swapped" in row["reason"] for row in read_rows(tmp_path / "out")] == [True, False]

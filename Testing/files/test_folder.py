@@ -94,3 +94,11 @@ def test_a_ledger_cannot_reach_outside_its_folder(tmp_path):
     path.write_text(json.dumps(ledger))
     write(tmp_path / "out", NEW)
     assert (tmp_path / "outside").read_text() == "same"
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"files": 1}', '{"files": {"a": 1}}'])
+def test_a_damaged_ledger_protects_every_file(tmp_path, text):
+    write(tmp_path, OLD)
+    (tmp_path / ".meanshiftseg.json").write_text(text)
+    with pytest.raises(InputError, match="not written by"):
+        write(tmp_path, NEW)

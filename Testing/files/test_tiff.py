@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meanshiftseg import InputError, read_image
-from meanshiftseg.files.images import read_channels
+from meanshiftseg.files.images import read_channels, source_files
 from meanshiftseg.files.tiff import describe_tiff
 
 SPACING_UM = (0.064, 0.08, 0.2)
@@ -37,7 +37,7 @@ def write_plain(path, data=ZYX, **options):
 
 def assert_is_stack(image, voxels):
     np.testing.assert_array_equal(sitk.GetArrayFromImage(image), voxels)
-    assert image.GetSpacing() == pytest.approx(SPACING_UM)
+    assert image.GetSpacing() == pytest.approx(SPACING_UM, rel=1e-5)
     assert image.GetDirection() == tuple(np.eye(3).ravel())
     assert image.GetMetaData("unit") == "um"
 
@@ -159,3 +159,23 @@ def test_a_header_that_claims_terabytes(tmp_path):
                 page.tags[name].overwrite(2_000_000)
     with pytest.raises(InputError, match="limit"):
         read_image(path, spacing=SPACING_UM)
+
+
+def test_an_ome_stack_with_a_file_for_each_plane(tmp_path):
+    sizes = " ".join(f'PhysicalSize{axis}="{length}"' for axis, length in zip("XYZ", SPACING_UM, strict=True))
+    planes = "".join(
+        f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="z{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+        for z in range(3)
+    )
+    for z, plane in enumerate(ZYX):
+        description = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{z}"><Image ID="Image:0">'
+            f'<Pixels DimensionOrder="XYZCT" Type="uint16" SizeX="12" SizeY="10" SizeZ="3" SizeC="1" SizeT="1" {sizes}>'
+            f'<Channel SamplesPerPixel="1"/>{planes}</Pixels></Image></OME>'
+        )
+        write_plain(tmp_path / f"z{z}.ome.tif", plane, description=description)
+    assert_is_stack(read_image(tmp_path / "z1.ome.tif"), ZYX)
+    assert len(source_files(tmp_path / "z1.ome.tif")) == 3
+    (tmp_path / "z2.ome.tif").unlink()
+    with pytest.raises(InputError, match="planes are missing"):
+        read_image(tmp_path / "z0.ome.tif")

@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from meanshiftseg.model.result import Result
 from meanshiftseg.report.picture import draw
 from support.runs import DIRECTIONS, ball_result, noise_volume
 
@@ -54,3 +55,9 @@ def test_a_blank_image_can_be_drawn(value):
     assert all(
         np.ptp(pixels) == 0 for pixels, _, _ in panels(draw(volume, ball_result(volume, (5, 8, 14)), is_lung=False))
     )
+
+
+def test_a_failure_outside_the_image_shows_the_nearest_part():
+    volume = noise_volume()
+    failure = Result.failure(volume, np.array([500.0, 0, 0]), "It has gone.")
+    assert [len(corners) for _, _, corners in panels(draw(volume, failure, is_lung=True))] == [0, 0, 0]

@@ -18,6 +18,7 @@ _SUMMARIES = {
     "nodule": "segment lung nodules in a CT scan, from one point in each",
     "surface": "segment nuclei or other compact objects, from points or with none",
 }
+_SURFACE_ONLY = ("axes", "save_fields")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,7 +74,8 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
 
 def _add_single(parser: argparse.ArgumentParser, method: str) -> None:
     parser.set_defaults(method=method, points=[], follow_up=None, follow_up_series=None, days=None)
-    parser.add_argument("image", type=Path, metavar="IMAGE", help="NRRD, NIfTI, MetaImage or TIFF, or a DICOM folder")
+    formats = ("ImageJ or OME-TIFF, " if method == "surface" else "") + "NRRD, NIfTI, MetaImage, or a DICOM folder"
+    parser.add_argument("image", type=Path, metavar="IMAGE", help=formats)
     _add_output(parser)
     seeds = parser.add_argument_group("seeds", "Each flag may be repeated.")
     _add_points(seeds, "seed", "a point in the object")
@@ -128,12 +130,13 @@ def _add_recipe(parser: argparse.ArgumentParser, method: str) -> None:
 
 def _add_settings(group: Any, settings: Sequence[Setting], method: str) -> None:
     for each in settings:
-        text = each.help + (f" Default: {each.default} {each.unit}".rstrip() + "." if each.default else "")
-        if each.name == "save_fields" and method != "surface":
+        if each.name in _SURFACE_ONLY and method != "surface":
             continue
+        text = each.help + (f" Default: {each.default} {each.unit}".rstrip() + "." if each.default else "")
+        options: dict[str, Any] = {"action": _Value, "help": text.replace("%", "%%")}
         if each.kind is bool:
-            flags = [flag(each), *([f"--no-{flag(each)[2:]}"] if each.default else [])]
-            group.add_argument(*flags, action=_Value, nargs=0, help=text.replace("%", "%%"))
+            group.add_argument(flag(each), *([f"--no-{flag(each)[2:]}"] if each.default else []), nargs=0, **options)
+        elif each.choices:
+            group.add_argument(flag(each), choices=each.choices, **options)
         else:
-            choices = each.choices or None
-            group.add_argument(flag(each), action=_Value, type=each.kind, choices=choices, help=text.replace("%", "%%"))
+            group.add_argument(flag(each), type=each.kind, metavar={int: "N", float: "X"}.get(each.kind), **options)

@@ -21,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0 if run_command(arguments) else _NOT_PROCESSED
     except SystemExit:  # after --help or --version
         return 0
-    except (InputError, MemoryError, OSError) as error:
+    except Exception as error:
         say(f"meanshiftseg: {describe_error(error)}", sys.stderr)
         return _BAD_INPUT if isinstance(error, InputError) else _NOT_PROCESSED
     except KeyboardInterrupt:
-        say("meanshiftseg: Interrupted; what was finished is kept, and the same command does the rest.", sys.stderr)
+        say("meanshiftseg: Interrupted. A batch keeps its finished cases, and the same command resumes it.", sys.stderr)
         return _INTERRUPTED

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from meanshiftseg.cohort.case import Case, CaseRunner
 from meanshiftseg.cohort.manifest import read_cases
 from meanshiftseg.cohort.summary import SUMMARY_FILES, BatchSummary, Outcome, folder_names, write_summary
-from meanshiftseg.cohort.workers import WorkerProcesses
+from meanshiftseg.cohort.workers import WorkerDiedError, WorkerProcesses
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.messages import describe_error
@@ -139,4 +139,6 @@ def _outcomes(
 
 
 def _crash_reason(error: BaseException) -> str:
-    return f"The worker died on this case ({type(error).__name__}); check the image, and that there is enough memory."
+    if type(error).__name__ in (WorkerDiedError.__name__, "KilledWorker"):  # Dask's, which may not be installed
+        return "The worker died on this case; check the image, and that there is enough memory."
+    return describe_error(error)

@@ -16,7 +16,9 @@ from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.files.run import Row, Run
 from meanshiftseg.files.seeds import Seed, read_seeds
 from meanshiftseg.files.text import write_json
+from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.result import Status
 from meanshiftseg.model.seeds import check_seed_count
 from meanshiftseg.nodule.inputs import NoduleParameters
 from meanshiftseg.nodule.result import Nodule
@@ -29,6 +31,8 @@ FOLLOW_UP_FOLDER = "follow_up"
 ROWS_FILE = ".rows.json"
 """The case's rows as computed, from which a batch builds its table: users may edit the CSV."""
 
+# Seeds in the wrong system mostly stay inside a chest scan, whose origin is near its middle.
+_SWAPPED_HINT = "With RAS and LPS swapped the seed is on a nodule, so check which system its coordinates are in."
 _LATER_MEASUREMENTS = ("volume_mm3", "mean_diameter_mm")
 
 
@@ -133,6 +137,11 @@ class CaseRunner:
         from meanshiftseg.nodule.pipeline import segment_nodules
 
         nodules = segment_nodules(image, clicks, parameters=parameters, progress=self._progress)
+        for n, (seed, nodule) in enumerate(zip(seeds, nodules, strict=True)):
+            swapped = swap_ras_lps(nodule.seed)
+            if nodule.status is not Status.ACCEPTED and seed.position.frame != "ijk" and grid.contains(swapped):
+                (other,) = segment_nodules(image, [swapped], obstacles=[nodule.region], parameters=parameters)
+                nodules[n] = nodule.doubted(_SWAPPED_HINT) if other.status is Status.ACCEPTED else nodule
         run = Run(image, nodules, parameters, [seed.name for seed in seeds], clicks, reading=case.recipe.reading)
         return self._followed(case, run, nodules) if case.follow_up else (run, None)
 
@@ -173,4 +182,6 @@ def _days_between_scans(case: Case, later: FollowUp) -> float | None:
     first, second = scan_date(case.image, case.recipe.selection.series), scan_date(later.image, later.series)
     if first and second and second < first:
         raise InputError("The follow-up scan is dated before the baseline; swap them, or give the days between them.")
-    return float((second - first).days) or None if first and second else None  # anonymisers give all scans one date
+    if not first or not second or first == second:  # anonymisers may give all scans one date
+        return None
+    return float((second - first).days)

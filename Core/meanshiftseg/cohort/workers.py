@@ -57,7 +57,8 @@ class WorkerProcesses(ThreadPoolExecutor):
             process.stdin.flush()
             value, error = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise WorkerDiedError(f"its worker ended with status {_reap(process)}") from None
+            _reap(process)
+            raise WorkerDiedError from None
         if error:
             raise error
         return value
@@ -65,7 +66,7 @@ class WorkerProcesses(ThreadPoolExecutor):
     def _own_process(self) -> subprocess.Popen[bytes]:
         with self._starting:
             if self._is_stopped:
-                raise WorkerDiedError("the run was stopped")
+                raise WorkerDiedError
             process = self._process_of.get(threading.get_ident())
             if process is None or process.poll() is not None:
                 process = self._process_of[threading.get_ident()] = subprocess.Popen(
@@ -79,10 +80,11 @@ class WorkerProcesses(ThreadPoolExecutor):
             return process
 
 
-def _reap(process: subprocess.Popen[bytes]) -> int:
-    with suppress(OSError), process:  # closing its pipes ends it
-        pass
-    return process.wait()
+def _reap(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(OSError, ValueError):  # its pipes may be broken or closed already
+        process.communicate()
+    process.wait()
 
 
 def _serve() -> NoReturn:

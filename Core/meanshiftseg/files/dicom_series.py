@@ -15,7 +15,7 @@ import pydicom
 from pydicom import uid
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.reading import check_size, damaged
+from meanshiftseg.files.reading import check_size, damaged, looks_like_dicom
 from meanshiftseg.geometry.arrays import Floats
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -98,7 +98,7 @@ def _slices_under(path: Path) -> list[Slice]:
 
 def _slices_in(file: Path, source: Path) -> Iterator[Slice]:
     """Nothing for a file that is not an image with a place in the patient, such as a report or a screenshot."""
-    if not _looks_like_dicom(file):
+    if not looks_like_dicom(file):
         return
     header = pydicom.dcmread(file, defer_size=1024, force=True)
     kind = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
@@ -116,14 +116,6 @@ def _slices_in(file: Path, source: Path) -> Iterator[Slice]:
     if frames > 1 and "PerFrameFunctionalGroupsSequence" not in header:
         raise InputError(f"{source.name} has a multi-frame file without frame positions; export it as single slices.")
     yield from (_slice(file, header, frame) for frame in range(frames))
-
-
-def _looks_like_dicom(file: Path) -> bool:
-    if not file.is_file() or file.name.startswith("."):
-        return False
-    with file.open("rb") as stream:
-        start = stream.read(132)
-    return start[128:] == b"DICM" or start.startswith(b"\x08\x00") or file.suffix.lower() == ".dcm"
 
 
 def _check_complete(file: Path, source: Path, header: pydicom.Dataset, frames: int) -> None:

@@ -24,12 +24,10 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        ledger = read_json(path / _LEDGER) if (path / _LEDGER).is_file() else {}
-        check_format_version(path / _LEDGER, ledger)
-        self._stamp = ledger.get("stamp")
-        self._digests: dict[str, list[str]] = {
-            name: digests for name, digests in ledger.get("files", {}).items() if _stays_inside(name)
-        }
+        self._stamp: str | None = None
+        self._digests: dict[str, list[str]] = {}
+        if (path / _LEDGER).is_file():
+            self._read_ledger()
 
     def is_current(self, stamp: str) -> bool:
         """Whether the folder was finished from the inputs that ``stamp`` stands for, and still has all its files."""
@@ -62,6 +60,15 @@ class OutputFolder:
         finally:
             if is_new:
                 _remove_if_empty(self.path)
+
+    def _read_ledger(self) -> None:
+        try:
+            ledger = read_json(self.path / _LEDGER)
+            digests = {name: list(each) for name, each in ledger["files"].items() if _stays_inside(name)}
+        except (AttributeError, InputError, KeyError, TypeError):
+            return  # with a damaged ledger, no file counts as ours
+        check_format_version(self.path / _LEDGER, ledger)
+        self._stamp, self._digests = ledger.get("stamp"), digests
 
     def _commit(self, staging: Path, stamp: str) -> None:
         new = {file.relative_to(staging).as_posix(): [_digest(file)] for file in staging.rglob("*") if file.is_file()}

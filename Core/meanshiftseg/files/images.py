@@ -13,7 +13,14 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.files import itk_formats
 from meanshiftseg.files.nifti import read_nifti
 from meanshiftseg.files.planes import place
-from meanshiftseg.files.reading import Selection, checked_spacing, chosen_index, damaged, refusing_damage
+from meanshiftseg.files.reading import (
+    Selection,
+    checked_spacing,
+    chosen_index,
+    damaged,
+    looks_like_dicom,
+    refusing_damage,
+)
 from meanshiftseg.geometry.volume import Volume
 
 FilePath: TypeAlias = str | PathLike[str]
@@ -106,7 +113,11 @@ def source_files(path: Path) -> list[Path]:
     with refusing_damage(path):
         _check_readable(path)
         if is_dicom(path):
-            return sorted(filter(Path.is_file, path.rglob("*") if path.is_dir() else path.parent.iterdir()))
+            return sorted(filter(looks_like_dicom, path.rglob("*") if path.is_dir() else path.parent.iterdir()))
+        if path.name.lower().endswith(TIFF_SUFFIXES):
+            from meanshiftseg.files.tiff import member_files
+
+            return member_files(path)
         data = itk_formats.data_file(path) if path.name.lower().endswith(itk_formats.SUFFIXES) else path
         if data is None:
             return sorted(filter(Path.is_file, path.parent.iterdir()))

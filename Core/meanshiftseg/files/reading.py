@@ -26,7 +26,7 @@ class Selection(Parameters):
     """Which part of a file to read. Each choice is needed only where the file leaves it open."""
 
     channel: int | None = setting(None, "Channel to segment, counting from 1.", limits=(1, 1000))
-    time_point: int | None = setting(None, "Time point to segment, counting from 1.", limits=(1, 1_000_000))
+    time_point: int | None = setting(None, "Time point to segment, counting from 1.", limits=(1, 100_000))
     series: int | None = setting(None, "Series to read from a DICOM folder or OME-TIFF that holds several.")
     axes: str | None = setting(None, "Order of a TIFF's axes, such as ZCYX, where the file has it wrong.")
 
@@ -34,6 +34,15 @@ class Selection(Parameters):
 def micrometres_in(unit: str) -> float | None:
     """The length of a unit as files spell it; None if it is no length, like "pixel"."""
     return _MICROMETRES_IN.get(unit.strip().casefold().removesuffix("s"))
+
+
+def looks_like_dicom(file: Path) -> bool:
+    """By its signature, the first tag of an old file that has none, or its name."""
+    if not file.is_file() or file.name.startswith("."):
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(132)
+    return start[128:] == b"DICM" or start.startswith(b"\x08\x00") or file.suffix.lower() == ".dcm"
 
 
 def chosen_index(path: Path, noun: str, choice: int | None, count: int) -> int:

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -64,6 +64,13 @@ def read_tiff(
         grid = Grid(tuple(map(layout.length, "ZYX")), np.zeros(3), steps_lps)
         check_size(path, (*grid.shape[::-1], len(channels)))
         return [stack_planes(_planes(tiff.series[number], layout, moment, each), grid, "um") for each in channels]
+
+
+def member_files(path: Path) -> list[Path]:
+    """An OME-TIFF may keep its planes in other files."""
+    with _opened(path) as tiff:
+        references = ElementTree.fromstring(tiff.ome_metadata or "<none/>").iterfind(".//{*}UUID[@FileName]")
+        return sorted(filter(Path.is_file, {path, *(path.parent / each.attrib["FileName"] for each in references)}))
 
 
 @contextmanager
@@ -175,7 +182,9 @@ def _read_page(series: tifffile.TiffPageSeries, number: int) -> Array:
     if page is None:
         raise damaged(Path(tiff.filename), "planes are missing")
     if first.compression in tifffile.TIFF.DECOMPRESSORS:
-        return page.asarray()
+        with page.parent.filehandle if page.parent.filehandle.closed else nullcontext():  # another file of the set
+            page.parent.filehandle.open()
+            return page.asarray()
     with PIL.Image.open(page.parent.filehandle.path) as pages:  # tifffile alone cannot decode LZW or JPEG
         pages.seek(page.index)
         return np.asarray(pages)

@@ -12,6 +12,7 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.result import Result, Status
 
 _SIDE, _GAP = 200, 4
+_SEED_MARKER = f'<path d="M{_SIDE / 2} {_SIDE / 2}m-12 0h8m8 0h8m-12-12v8m0 8v8" stroke="#ff5c5c" stroke-width="1.5"/>'
 _MOST_PIXELS = 128
 _LUNG_WINDOW_HU = (-1100.0, 500.0)
 _LEAST_LUNG_VIEW_MM = 32.0
@@ -27,24 +28,22 @@ def draw(volume: Volume, result: Result, *, is_lung: bool) -> str:
     """
     oriented = volume.axial() if is_lung or volume.unit == "mm" else volume
     titles = ("xy", "xz", "yz") if oriented is volume else ("Axial", "Coronal", "Sagittal")
-    region = result.region.trimmed().oriented_like(oriented.grid.steps_lps)
-    center_lps = _heart(region) if region.voxels.any() else result.seed
-    width = max(
-        _CONTEXT * float((region.grid.spacing_kji * region.grid.shape).max()),
-        _LEAST_LUNG_VIEW_MM if is_lung else _LEAST_VIEW_VOXELS * float(volume.grid.spacing_kji.min()),
-    )
+    center_lps, width = _view(volume, result, _LEAST_LUNG_VIEW_MM if is_lung else None)
     crop = oriented.crop(oriented.grid.box_around(center_lps, width / 2))
     center_kji = crop.grid.to_kji(center_lps)
     indices = np.clip(center_kji.round().astype(int), 0, np.subtract(crop.grid.shape, 1))
     planes = [crop.voxels[(slice(None),) * axis + (index,)] for axis, index in enumerate(indices)]
     window = _LUNG_WINDOW_HU if is_lung else _window_of(planes)
-    mask = region.on(crop.grid).voxels != 0
+    is_failed = result.status is Status.FAILED
+    mask = np.zeros(crop.grid.shape, bool)
+    if not is_failed:
+        mask |= result.region.oriented_like(crop.grid.steps_lps).on(crop.grid).voxels != 0
     panels = []
     for axis, (plane, title) in enumerate(zip(planes, titles, strict=True)):
         scale = np.delete(crop.grid.spacing_kji, axis) * _SIDE / width
         scale[0] *= -1 if axis > 0 and oriented is not volume else 1  # the head is up
         content = _gray_image(plane, window) + _outline(mask.take(indices[axis], axis))
-        marker = _SEED_MARKER if result.status is Status.FAILED else ""
+        marker = _SEED_MARKER if is_failed else ""
         panels.append(_panel(axis, title, _placed(content, scale, np.delete(center_kji, axis)) + marker))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {3 * _SIDE + 2 * _GAP} {_SIDE}" font-size="11" '
@@ -54,13 +53,17 @@ def draw(volume: Volume, result: Result, *, is_lung: bool) -> str:
     )
 
 
-_SEED_MARKER = f'<path d="M{_SIDE / 2} {_SIDE / 2}m-12 0h8m8 0h8m-12-12v8m0 8v8" stroke="#ff5c5c" stroke-width="1.5"/>'
-
-
-def _heart(region: Volume) -> Floats:
-    """The object's voxel nearest to its centroid, so that all three planes cut even a ring."""
-    points_lps = region.grid.to_lps(np.argwhere(region.voxels))
-    return points_lps[np.linalg.norm(points_lps - points_lps.mean(axis=0), axis=1).argmin()]
+def _view(volume: Volume, result: Result, least_width: float | None) -> tuple[Floats, float]:
+    """The centre and width of the pictures."""
+    grid = volume.grid
+    least_width = least_width or _LEAST_VIEW_VOXELS * float(grid.spacing_kji.min())
+    if not result.region.voxels.any():  # a nodule carried over to a later scan may even lie outside it
+        return grid.to_lps(np.clip(grid.to_kji(result.seed), 0, np.subtract(grid.shape, 1))), least_width
+    points_lps = result.region.grid.to_lps(np.argwhere(result.region.voxels))
+    # The object's voxel nearest to its centroid, so that all three planes cut even a ring.
+    center_lps = points_lps[np.linalg.norm(points_lps - points_lps.mean(axis=0), axis=1).argmin()]
+    extent = (np.ptp(grid.to_kji(points_lps), axis=0) + 1) * grid.spacing_kji
+    return center_lps, max(_CONTEXT * float(extent.max()), least_width)
 
 
 def _window_of(planes: list[Array]) -> tuple[float, float]:
