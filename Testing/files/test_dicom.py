@@ -122,6 +122,8 @@ def test_uneven_spacing_keeps_each_value_at_its_height(tmp_path_factory, gaps_mm
 def test_rounded_positions_are_not_resampled(tmp_path):
     image = read_image(save(ramp_slices(np.round(0.625 * np.arange(41), 1)), tmp_path))
     assert (image.GetSize()[2], image.GetSpacing()[2]) == (41, 0.625)
+    image = read_image(save(ramp_slices(np.delete(np.round(0.625 * np.arange(401), 1), 77)), tmp_path / "gap"))
+    assert (image.GetSize()[2], image.GetSpacing()[2]) == (401, 0.625)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ def read(path, text, image_name=""):
     ("name", "text"),
     [
         ("a.csv", "l,p,s\n-23,16.5,-194"),
+        ("a.csv", "# l,p,s\n-2.3e+01,1.65e+01,-1.94e+02"),
         ("a.csv", "R;A;S\n23;-16,5;-194"),
         ("a.tsv", "k\tj\ti\n3\t5\t10"),
         ("a.csv", "l,p,s,r,a\n,,-194,23,-16.5"),

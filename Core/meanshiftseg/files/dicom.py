@@ -26,6 +26,8 @@ _ROUNDING_STEPS = 0.1
 _WIDEST_GAP_STEPS = 3.5
 """Two missing slices in a row are bridged. A wider gap could hide most of a nodule."""
 
+_MOST_UPSAMPLING = 8
+
 
 class _NeedsFloatsError(Exception):
     """The rescaled values are not 16-bit integers."""
@@ -68,8 +70,7 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
     else:
         gaps = np.diff(heights)
         _check_gaps(path, slices, gaps)
-        finest = gaps[gaps < 1.25 * np.quantile(gaps, 0.1, method="lower")]
-        count = round(heights[-1] / max(finest[finest > finest.max() / 1.5].mean(), gaps.mean() / 8)) + 1
+        count = round(heights[-1] / _finer_step(gaps)) + 1
         places = heights / heights[-1] * (count - 1)
         places = np.where(np.abs(places - places.round()) <= _ROUNDING_STEPS, places.round(), places)
     check_size(path, (*slices[0].shape[::-1], count))
@@ -79,6 +80,13 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
     if np.abs(grid.to_kji([each.origin_lps for each in slices])[:, 1:]).max() > 0.5:
         raise InputError(f"The slices of {path.name} do not lie along one line; resample the series in Slicer first.")
     return grid, places
+
+
+def _finer_step(gaps_mm: Floats) -> float:
+    """The step of the series' finer part, averaged over the rounding of its positions. One odd gap does not set it."""
+    typical_mm = np.quantile(gaps_mm, 0.1, method="lower")
+    step_mm = gaps_mm[np.abs(gaps_mm / typical_mm - 1) < 2 * _ROUNDING_STEPS].mean()
+    return float(max(step_mm, gaps_mm.mean() / _MOST_UPSAMPLING))
 
 
 def _check_gaps(path: Path, slices: Sequence[Slice], gaps_mm: Floats) -> None:

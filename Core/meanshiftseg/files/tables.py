@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import operator
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -93,7 +94,9 @@ def read_table(path: Path, known: Collection[str], expectation: str) -> list[Tab
     if repeated := [name for name in known if columns.count(name) > 1]:
         raise InputError(f"{path.name} has two columns named {repeated[0]}; remove one.")
     body = [
-        (line, cells) for line, cells in split_rows(path, text, delimiter) if line > header_line and cells != header
+        (line, cells)
+        for line, cells in split_rows(path, text, delimiter)
+        if line > header_line and not _is_comment(cells) and not _is_heading(cells, columns)
     ]
     if body and all(map(_UNIT_CELL.fullmatch, body[0][1])):
         del body[0]
@@ -107,15 +110,13 @@ def read_table(path: Path, known: Collection[str], expectation: str) -> list[Tab
 
 
 def split_rows(path: Path, text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The line number and trimmed cells of each row that is neither empty nor a comment."""
+    """The line number and trimmed cells of each row that is not empty."""
     # Blanks after a closing quote are harmless; strictness is for an unclosed one, which swallows the rows below.
     lines = io.StringIO(re.sub(rf'" +(?=[{delimiter}\n]|$)', '"', text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            is_comment = "".join(cells).startswith("# ") or ("".join(cells).startswith("#") and not any(cells[1:]))
-            if any(cells) and not (is_comment and not any(map(_NUMBER.fullmatch, cells))):
+            if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
     except csv.Error as error:
         if strict:
@@ -136,6 +137,17 @@ def _cell(value: Any) -> Any:
         text = one_line(value)  # Slicer's reader ends a row at any line break
         return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text  # or a spreadsheet would run it
     return value
+
+
+def _is_comment(cells: Sequence[str]) -> bool:
+    """A case may be called "#1", so a row with data in it is none."""
+    is_marked = cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
+    return is_marked and not any(map(_NUMBER.fullmatch, cells))
+
+
+def _is_heading(cells: Sequence[str], columns: Sequence[str]) -> bool:
+    """Tables that were joined end to end repeat theirs."""
+    return len(cells) == len(columns) and all(map(operator.eq, map(_column_name, cells), columns))
 
 
 def _date_readings(text: str) -> Iterator[date]:
