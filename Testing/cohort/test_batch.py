@@ -146,5 +146,6 @@ def test_no_identifier_reaches_any_output(tmp_path):
     assert float(row["volume_change_percent"]) == pytest.approx(100 * (1.25**3 - 1), abs=10)
     assert float(row["doubling_time_days"]) == pytest.approx(93.2, rel=0.1)
     assert (out / "a" / "follow_up" / "labels.nrrd").is_file()
+    assert [(folder / "report.html").read_bytes().count(b"<img") for folder in (out, out / "a")] == [2, 2]
     for secret in (*IDENTIFIERS.values(), "SECRET", "3.777777.", "20200131", "2020-01-31", "20200430"):
         assert not [name for name, data in folder_contents(out).items() if secret.encode() in name.encode() + data]

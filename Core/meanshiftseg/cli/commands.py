@@ -107,6 +107,8 @@ def _print_rows(rows: Sequence[Row], folder: Path) -> None:
 
 def _phrase(column: str, value: Any) -> str:
     (title, unit), text = page.title_and_unit(column), page.format_value(value)
+    if column == "growth":
+        return f", at follow-up {text}"
     return f", {title.lower()} {text} {unit}".rstrip() if text else ""
 
 

@@ -27,7 +27,6 @@ from meanshiftseg.runtime.threads import Progress
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.version import __version__
 
-FOLLOW_UP_FOLDER = "follow_up"
 ROWS_FILE = ".rows.json"
 """The case's rows as computed, from which a batch builds its table: users may edit the CSV."""
 
@@ -99,9 +98,7 @@ class CaseRunner:
             run, later = self._nodules(case, seeds, parameters)
         rows = run.rows()
         with folder.replacing(stamp) as staging:
-            write_run_files(staging, run, case.recipe.extras)
-            if later:
-                write_run_files(staging / FOLLOW_UP_FOLDER, later, case.recipe.extras)
+            write_run_files(staging, run, case.recipe.extras, later)
             write_json(staging / ROWS_FILE, {"rows": rows})
         return rows
 

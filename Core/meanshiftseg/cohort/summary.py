@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from meanshiftseg.cohort.case import FOLLOW_UP_FOLDER, ROWS_FILE
+from meanshiftseg.cohort.case import ROWS_FILE
 from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.files.run import REFERENCES
 from meanshiftseg.files.settings import settings_document
 from meanshiftseg.files.tables import write_table
 from meanshiftseg.files.text import read_json, write_json
-from meanshiftseg.report.export import LEADING_COLUMNS, PAGE, RECORD, TABLE, columns_of, picture_path
+from meanshiftseg.report.export import LEADING_COLUMNS, PAGE, RECORD, TABLE, columns_of, pictures_of
 from meanshiftseg.report.review_page import Entry, write_review_page
 
 SUMMARY_FILES = (TABLE, PAGE, RECORD)
@@ -96,9 +96,8 @@ def _entries(out: Path, folders: Mapping[str, str], outcomes: Mapping[str, Outco
         if not rows:
             yield Entry({"case": name, "status": "failed", "reason": "No objects were found."}, link)
         for row in rows:
-            scans = [out / folder, *([out / folder / FOLLOW_UP_FOLDER] if "growth" in row else [])]
             edited = {"edited": ", ".join(outcome.edited)} if outcome.edited else {}
-            yield Entry({"case": name, **row, **edited}, link, [picture_path(scan, row["label"]) for scan in scans])
+            yield Entry({"case": name, **row, **edited}, link, pictures_of(out / folder, row["label"]))
 
 
 def _as_file_systems_compare(name: str) -> str:

@@ -21,6 +21,8 @@ LABELS, SEGMENTATION = "labels.nrrd", "segmentation.seg.nrrd"
 RUN_FILES = (TABLE, PAGE, RECORD, LABELS, SEGMENTATION)
 LEADING_COLUMNS = ("label", "name", "status", "reason")
 
+_FOLLOW_UP_FOLDER = "follow_up"
+
 
 def write_run(out: str | PathLike[str], run: Run, **extras: bool) -> None:
     """Write the folder whole or not at all. It may replace an earlier run, but never a foreign or edited file.
@@ -31,9 +33,11 @@ def write_run(out: str | PathLike[str], run: Run, **extras: bool) -> None:
         write_run_files(staging, run, Extras().updated(extras))
 
 
-def write_run_files(folder: Path, run: Run, extras: Extras) -> None:
-    """Write into a new folder, with no protection."""
+def write_run_files(folder: Path, run: Run, extras: Extras, later: Run | None = None) -> None:
+    """Write into a new folder, with no protection. ``later`` holds the same objects in a follow-up scan."""
     folder.mkdir(exist_ok=True)
+    if later:
+        write_run_files(folder / _FOLLOW_UP_FOLDER, later, extras)
     labels = LabelMap(run)
     labels.write_nrrds(folder / LABELS, folder / SEGMENTATION)
     if extras.label_tiff:
@@ -46,23 +50,28 @@ def write_run_files(folder: Path, run: Run, extras: Extras) -> None:
     rows = run.rows()
     write_table(folder / TABLE, columns_of(rows, LEADING_COLUMNS), rows)
     write_json(folder / RECORD, run.record())
-    write_run_page(folder / PAGE, run, _write_pictures(folder, run))
+    _write_pictures(folder, run)
+    write_run_page(folder / PAGE, run, [pictures_of(folder, row["label"]) for row in rows])
 
 
 def columns_of(rows: Iterable[Row], leading: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(leading) | dict.fromkeys(column for row in rows for column in row))
 
 
-def picture_path(folder: Path, label: int) -> Path:
+def pictures_of(folder: Path, label: int) -> list[Path]:
+    """An object's picture, and that from its follow-up scan if there is one."""
+    return [path for scan in (folder, folder / _FOLLOW_UP_FOLDER) if (path := _picture_path(scan, label)).is_file()]
+
+
+def _picture_path(folder: Path, label: int) -> Path:
     return folder / "pictures" / f"{label:03}.svg"
 
 
-def _write_pictures(folder: Path, run: Run) -> list[Path]:
-    volume, paths = run.volume, []
+def _write_pictures(folder: Path, run: Run) -> None:
+    volume = run.volume
     for label, result in enumerate(run.results, 1):
-        paths.append(_with_parent(picture_path(folder, label)))
-        paths[-1].write_text(draw(volume, result, is_lung=run.method == "nodule"), encoding="utf-8")
-    return paths
+        svg = draw(volume, result, is_lung=run.method == "nodule")
+        _with_parent(_picture_path(folder, label)).write_text(svg, encoding="utf-8")
 
 
 def _write_models(folder: Path, run: Run) -> None:

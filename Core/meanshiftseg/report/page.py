@@ -19,7 +19,7 @@ _HEADLINES = {
     "nodule": ("volume", "true_volume", "mean_diameter", "long_axis", "short_axis", "mean_hu", "solid_diameter"),
     "surface": ("volume", "true_volume", "equivalent_diameter", "surface_area", "sphericity", "mean_intensity"),
 }
-_GROWTH_HEADLINES = ("growth", "volume_change", "doubling_time")
+_GROWTH_HEADLINES = ("volume", "mean_diameter", "follow_up_volume", "growth", "volume_change", "doubling_time")
 _UNIT_SUFFIX = re.compile(r"_(mm|um|mg|hu|percent|days)([23]?)$")
 _SYMBOLS = {"um": "µm", "hu": "HU", "percent": "%", "2": "²", "3": "³"}
 
@@ -46,9 +46,17 @@ def resource(name: str) -> str:
     return files("meanshiftseg.report").joinpath(name).read_text(encoding="utf-8")
 
 
-def picture(svg: bytes, caption: str) -> str:
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    return f'<img loading="lazy" width="608" height="200" alt="{escape(caption)} in three planes" src="{source}">'
+def pictures(paths: Iterable[Path], caption: str) -> str:
+    return "".join(
+        f'<img loading="lazy" width="608" height="200" alt="{escape(caption)} in three planes" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}">'
+        for path in paths
+    )
+
+
+def later_verdict(row: Mapping[str, Any]) -> str:
+    status, reason = row.get("follow_up_status"), escape(row.get("follow_up_reason", ""))
+    return f'<p class="reason">Later scan, below: {badge(status)} {reason}</p>' if status else ""
 
 
 def badge(status: str) -> str:
@@ -64,7 +72,7 @@ def tally(counts: Counter[str]) -> Iterator[str]:
 def headline_columns(method: str, columns: Iterable[str]) -> list[str]:
     """The few columns that a reader wants first, in whichever unit they come."""
     columns = list(columns)
-    wanted = (*_HEADLINES[method], *_GROWTH_HEADLINES)
+    wanted = _GROWTH_HEADLINES if "growth" in columns else _HEADLINES[method]
     return [column for name in wanted for column in columns if name in (column, quantity(column))]
 
 
@@ -76,7 +84,7 @@ def title_and_unit(column: str) -> tuple[str, str]:
     """("Long axis", "mm") from ``long_axis_mm``."""
     suffix = _UNIT_SUFFIX.search(column)
     unit = "".join(_SYMBOLS.get(part, part) for part in suffix.groups()) if suffix else ""
-    words = quantity(column).split("_") + (["attenuation"] if unit == "HU" else [])
+    words = quantity(column).replace("follow_up", "follow-up").split("_") + (["attenuation"] if unit == "HU" else [])
     title = " ".join(word.upper() if word in ("l", "p", "s", "3d") else word for word in words)
     return escape(title[0].upper() + title[1:]), unit
 

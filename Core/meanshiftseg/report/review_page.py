@@ -71,11 +71,10 @@ def _urgency(row: Row) -> int:
 
 def _row(entry: Entry, urgency: int, headlines: Sequence[str]) -> str:
     row, case = entry.row, escape(entry.row["case"])
-    pictures = "".join(page.picture(path.read_bytes(), row["name"]) for path in entry.pictures)
+    pictures = page.pictures(entry.pictures, row.get("name", ""))
     title = f'<a href="{quote(entry.link)}">{case}</a>' if entry.link else case
     verdict = f"{page.badge(row['status'])}<small>{escape(row['reason'])}</small>"
-    if row.get("follow_up_status"):
-        verdict += f"later {page.badge(row['follow_up_status'])}<small>{escape(row['follow_up_reason'])}</small>"
+    verdict += page.later_verdict(row)
     if row.get("edited"):
         verdict += f"<small>Edited since these numbers were measured: {escape(row['edited'])}</small>"
     return (

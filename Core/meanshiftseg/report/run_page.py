@@ -12,17 +12,17 @@ from meanshiftseg.report import page
 _IN_THE_HEADING = ("label", "name", "status", "reason")
 
 
-def write_run_page(path: Path, run: Run, pictures: Sequence[Path]) -> None:
+def write_run_page(path: Path, run: Run, pictures: Sequence[Sequence[Path]]) -> None:
     page.write_page(path, run.method, f"{run.method.capitalize()} report", _body(run, pictures))
 
 
-def _body(run: Run, pictures: Sequence[Path]) -> Iterator[str]:
+def _body(run: Run, pictures: Sequence[Sequence[Path]]) -> Iterator[str]:
     rows = run.rows()
     yield from page.tally(Counter(row["status"] for row in rows))
     if not rows:
         yield "<p>No objects were found.</p>"
-    for row, picture in zip(rows, pictures, strict=True):
-        yield _card(run.method, row, picture.read_bytes())
+    for row, own in zip(rows, pictures, strict=True):
+        yield _card(run.method, row, own)
     volume = run.volume
     image = {
         "image_size": " × ".join(map(str, volume.grid.shape[::-1])),
@@ -32,12 +32,13 @@ def _body(run: Run, pictures: Sequence[Path]) -> Iterator[str]:
     yield f"<section><h2>Image and settings</h2>{page.definitions(image | asdict(run.parameters), 'list')}</section>"
 
 
-def _card(method: str, row: Row, svg: bytes) -> str:
+def _card(method: str, row: Row, pictures: Sequence[Path]) -> str:
     headlines = {column: row[column] for column in page.headline_columns(method, row)}
     details = {column: value for column, value in row.items() if column not in _IN_THE_HEADING}
     reason = f'<p class="reason">{escape(row["reason"])}</p>' if row["reason"] else ""
     return (
         f"<article><h2>{escape(row['name'])} {page.badge(row['status'])}<small>label {row['label']}</small></h2>"
-        f'{reason}<div class="beside">{page.picture(svg, row["name"])}{page.definitions(headlines, "headlines")}</div>'
+        f'{reason}{page.later_verdict(row)}<div class="beside"><div>{page.pictures(pictures, row["name"])}</div>'
+        f"{page.definitions(headlines, 'headlines')}</div>"
         f"<details><summary>All measurements</summary>{page.definitions(details, 'list')}</details></article>\n"
     )
