@@ -1,19 +1,15 @@
 """GVF and MSGVF on arrays. Vectors are stored as (component, k, j, i), with the components in that axis order."""
 
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from meanshiftseg.flow import kernels
-from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.runtime.threads import thread_count
 
-_SCALE_PERCENTILE = 99
-_ITERATIONS_PER_CHECK = 10
+_ITERATIONS_PER_CHECK = 20
 _VOXELS_PER_THREAD = 100_000  # with fewer, waking a thread takes longer than its share of a sweep
 
 
@@ -25,17 +21,18 @@ class Window:
     range: float = 0.2
 
 
-def edge_gradient(edges: Floats, spacing: Floats) -> Floats:
+def edge_gradient(edges: Floats, spacing: Floats, of_interest: Bools | bool = True, percentile: float = 99) -> Floats:
     """∇M, scaled so that its longest vectors have length 1.
 
-    The longest hundredth is shortened to that length, so that a hot pixel or bright spot does not set the scale.
+    That length is a ``percentile`` of those among the voxels ``of_interest``, and longer vectors are shortened to it.
+    If a hot pixel or a stronger edge nearby set the scale, the mean shift would average across the object's edge.
     """
     gradient = np.zeros((3, *edges.shape), np.float32)
     for axis in np.flatnonzero(np.greater(edges.shape, 1)):
         gradient[axis] = np.gradient(edges, float(spacing[axis] / spacing.min()), axis=int(axis))
     lengths = np.sqrt(np.square(gradient).sum(axis=0))
-    if lengths.any():
-        gradient /= np.maximum(lengths, np.percentile(lengths[lengths > 0], _SCALE_PERCENTILE))
+    if len(counted := lengths[(lengths > 0) & of_interest]):
+        gradient /= np.maximum(lengths, np.percentile(counted, percentile))
     gradient[np.abs(gradient) < np.sqrt(kernels.NEGLIGIBLE)] = 0
     return gradient
 
@@ -46,70 +43,87 @@ def flow(
     """The flow of ``gradient``: MSGVF (equation 10) with a window, plain GVF (equation 2) without.
 
     Stepped as printed, equation 10 is unstable, so each iteration shifts and then diffuses the shifted field.
-    It stops early once an iteration changes the vectors by less than ``tolerance``, as a root mean square.
+    It stops early once the iterations each change the vectors by less than ``tolerance``, as a root mean square.
     """
-    field = _Field(gradient, spacing, window)
-    mu_kji = mu * (spacing.min() / spacing) ** 2 * np.greater(gradient.shape[1:], 1)
-    time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
-    rates = (time_step * mu_kji).astype(np.float32)
-    weight = time_step * np.square(field.values).sum(axis=0)
-    kept, pull = 1 - weight, weight * field.values
-    with field.sweeping() as sweep:
-        for done in range(1, iterations + 1):
-            before = field.vectors.copy() if tolerance and done % _ITERATIONS_PER_CHECK == 0 else None
-            if window:
-                sweep(kernels.shift, field.offsets, np.float32(window.range**2))
-            sweep(kernels.diffuse, kept, pull, field.strides, rates)
-            if before is not None and 3 * np.square(field.vectors - before).mean() < tolerance**2:
-                break
+    field = _Field(gradient, spacing, window, mu)
+    for done in range(0, iterations, _ITERATIONS_PER_CHECK):
+        count = min(_ITERATIONS_PER_CHECK, iterations - done)
+        before = field.vectors.copy() if tolerance else None
+        field.sweep(np.tile((True, False) if window else False, count))
+        if before is not None and 3 * np.square(field.vectors - before).mean() < (count * tolerance) ** 2:
+            break
     return field.vectors.copy()
 
 
 def mean_shifted(vectors: Floats, spacing: Floats, window: Window, iterations: int) -> Floats:
     """The field after some mean shift steps (equation 5) in the joint domain of position and vector."""
     field = _Field(vectors, spacing, window)
-    with field.sweeping() as sweep:
-        for _ in range(iterations):
-            sweep(kernels.shift, field.offsets, np.float32(window.range**2))
+    for done in range(0, iterations, _ITERATIONS_PER_CHECK):
+        field.sweep(np.ones(min(_ITERATIONS_PER_CHECK, iterations - done), bool))
     return field.vectors.copy()
 
 
 class _Field:
-    """A vector field in the kernels' layout, with a second buffer to sweep into."""
+    """A vector field in the kernels' layout, which diffusion pulls back towards its first values."""
 
-    def __init__(self, vectors: Floats, spacing: Floats, window: Window | None) -> None:
+    def __init__(self, vectors: Floats, spacing: Floats, window: Window | None, mu: float = 0.0) -> None:
         shape = np.array(vectors.shape[1:])
         neighbours = _neighbours(window.spatial if window else 0, spacing, shape)
-        margin = np.abs(neighbours).max(axis=0, initial=1)
-        # The margin before one row is also the margin after the last, and so for planes.
-        self._shape = (3, *(shape + margin + (margin[0] + 1, 0, 0)))
+        margin = np.maximum(np.abs(neighbours).max(axis=0, initial=0), (shape[0] > 1, 1, 1))
+        # The margin before a row also serves the row before it, and so for planes; only the last needs its own.
+        after_last = (margin[0] + 1, 0, 0) if shape[0] > 1 else (0, margin[1] + 1, 0)
+        self._shape = (3, *(shape + margin + after_last))
         self._inside = (slice(None), *(slice(first, first + n) for first, n in zip(margin, shape, strict=True)))
-        self.strides = np.array([self._shape[2] * self._shape[3], self._shape[3], 1])
-        self.offsets = np.pad(neighbours @ self.strides, (0, -len(neighbours) % kernels.NEIGHBOURS_PER_PASS))
-        self._span = (margin @ self.strides, (margin + shape - 1) @ self.strides + 1)
-        self.values = np.full(self._shape, np.nan, np.float32).reshape(3, -1)
-        self._spare = self.values.copy()
+        strides = np.array([self._shape[2] * self._shape[3] * (shape[0] > 1), self._shape[3], 1])
+        self._span = (margin @ strides, (margin + shape - 1) @ strides + 1)
+        self._reach = int(margin @ strides)
+        self._values = np.full(self._shape, np.nan, np.float32).reshape(3, -1)
+        self._spare = self._values.copy()
         self.vectors[:] = vectors
+        offsets = np.pad(neighbours @ strides, (0, -len(neighbours) % kernels.NEIGHBOURS_PER_PASS))
+        self._window = (offsets, np.float32(window.range**2 if window else 0))
+        mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
+        time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
+        weight = time_step * np.square(self._values).sum(axis=0)
+        self._diffusion = (1 - weight, weight * self._values, strides, (time_step * mu_kji).astype(np.float32))
 
     @property
     def vectors(self) -> Floats:
-        return self.values.reshape(self._shape)[self._inside]
+        return self._values.reshape(self._shape)[self._inside]
 
-    @contextmanager
-    def sweeping(self) -> Iterator[Callable[..., None]]:
-        """A function that applies a kernel to the whole field, with a share for each thread."""
-        threads = int(np.clip(self.values.shape[1] // _VOXELS_PER_THREAD, 1, thread_count()))
-        own, *others = pairwise(np.linspace(*self._span, threads + 1).astype(int).tolist())
+    def sweep(self, is_shift: Bools) -> None:
+        """A mean shift for each true value, and a diffusion step for each false one.
+
+        Each thread takes its part through several sweeps, and stays ``reach`` further from the next part with each.
+        The wedges left between the parts follow. The result is the same for any number of threads.
+        """
+        start, stop = self._span
+        burst = 2 if is_shift.any() else 4
+        least_share = max(_VOXELS_PER_THREAD, 2 * burst * self._reach)
+        threads = min((stop - start) // least_share, thread_count())
+        if threads < 2:
+            self._advance(np.tile(self._span, (len(is_shift), 1)), is_shift)
+            self._swap_after(is_shift)
+            return
+        cuts = np.linspace(start, stop, threads + 1).astype(int)
         with ThreadPoolExecutor(threads) as pool:
+            for some in np.split(is_shift, range(burst, len(is_shift), burst)):
+                retreats = np.outer(np.arange(len(some)) * self._reach, (cuts > start) & (cuts < stop))
+                parts = np.dstack([(cuts + retreats)[:, :-1], (cuts - retreats)[:, 1:]]).swapaxes(0, 1)
+                wedges = np.dstack([cuts - retreats, cuts + retreats])[:, 1:-1].swapaxes(0, 1)
+                for own, *others in (parts.copy(), wedges.copy()):
+                    helpers = [pool.submit(self._advance, bounds, some) for bounds in others]
+                    self._advance(own, some)
+                    for helper in helpers:
+                        helper.result()
+                self._swap_after(some)
 
-            def sweep(step: Callable[..., None], *arguments: object) -> None:
-                helpers = [pool.submit(step, self.values, self._spare, *share, *arguments) for share in others]
-                step(self.values, self._spare, *own, *arguments)
-                for helper in helpers:
-                    helper.result()
-                self.values, self._spare = self._spare, self.values
+    def _advance(self, bounds: Array, is_shift: Bools) -> None:
+        kernels.advance(self._values, self._spare, bounds, is_shift, self._reach, self._diffusion, self._window)
 
-            yield sweep
+    def _swap_after(self, sweeps: Bools) -> None:
+        if len(sweeps) % 2:
+            self._values, self._spare = self._spare, self._values
 
 
 def _neighbours(radius: float, spacing: Floats, shape: Array) -> Array:

@@ -7,7 +7,7 @@ negative ones would keep the loops from vectorising.
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.runtime.jit import kernel
 
 NEIGHBOURS_PER_PASS = 4
@@ -15,6 +15,7 @@ NEGLIGIBLE = np.float32(1e-12)
 """Smaller components become zero, before they decay into denormals, which are slow."""
 
 _BLOCK = 512  # voxels whose sums stay in the first-level cache
+_WAVE = 8 * _BLOCK
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _index = np.uint64
 
@@ -27,28 +28,27 @@ def _rise(values: Floats, at: int, offset: int) -> np.float32:
 
 
 @kernel
-def diffuse(
+def _diffuse(
     source: Floats, target: Floats, start: int, stop: int, kept: Floats, pull: Floats, strides: Array, rates: Floats
 ) -> None:
     """One explicit step of equation 2: target = kept · source + pull + the Laplacian weighted by ``rates``."""
     plane, row = strides[0], strides[1]
     rate_k, rate_j, rate_i = rates[0], rates[1], rates[2]
-    for first in range(start, stop, 8 * _BLOCK):
-        for component in range(3):
-            old, new, towards = source[component], target[component], pull[component]
-            for at in range(first, min(first + 8 * _BLOCK, stop)):
-                value = (
-                    kept[_index(at)] * old[_index(at)]
-                    + towards[_index(at)]
-                    + rate_k * (_rise(old, at, -plane) + _rise(old, at, plane))
-                    + rate_j * (_rise(old, at, -row) + _rise(old, at, row))
-                    + rate_i * (_rise(old, at, -1) + _rise(old, at, 1))
-                )
-                new[_index(at)] = _ZERO if abs(value) < NEGLIGIBLE else value
+    for component in range(3):
+        old, new, towards = source[component], target[component], pull[component]
+        for at in range(start, stop):
+            value = (
+                kept[_index(at)] * old[_index(at)]
+                + towards[_index(at)]
+                + rate_k * (_rise(old, at, -plane) + _rise(old, at, plane))
+                + rate_j * (_rise(old, at, -row) + _rise(old, at, row))
+                + rate_i * (_rise(old, at, -1) + _rise(old, at, 1))
+            )
+            new[_index(at)] = _ZERO if abs(value) < NEGLIGIBLE else value
 
 
 @kernel
-def shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array, range_squared: np.float32) -> None:
+def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array, range_squared: np.float32) -> None:
     """Equation 8: each vector becomes the mean of those among its neighbours that are within range of it.
 
     ``offsets`` leaves out the voxel itself, and is filled with zeros to a multiple of ``NEIGHBOURS_PER_PASS``.
@@ -80,3 +80,28 @@ def shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array,
             for n in range(count):
                 members = sums[_index(n + 3 * _BLOCK)] + own_count
                 new[_index(first + n)] = old[_index(first + n)] + sums[_index(n + component * _BLOCK)] / members
+
+
+@kernel
+def advance(
+    first_buffer: Floats,
+    second_buffer: Floats,
+    bounds: Array,
+    is_shift: Bools,
+    reach: int,
+    diffusion: tuple[Floats, Floats, Array, Floats],
+    window: tuple[Array, np.float32],
+) -> None:
+    """Several sweeps, to and fro between the buffers; sweep n covers ``bounds[n]`` and reads ``reach`` further.
+
+    They move through the field together, each ``reach`` behind the one before, so that it is fetched only once.
+    """
+    for front in range(bounds[0, 0], max(bounds[0, 1], bounds[-1, 1]) + len(bounds) * reach, _WAVE):
+        source, target = first_buffer, second_buffer
+        for n in range(len(bounds)):
+            start, stop = max(front - n * reach, bounds[n, 0]), min(front + _WAVE - n * reach, bounds[n, 1])
+            if is_shift[n]:
+                _shift(source, target, start, stop, *window)
+            else:
+                _diffuse(source, target, start, stop, *diffusion)
+            source, target = target, source

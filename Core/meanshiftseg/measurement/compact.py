@@ -25,11 +25,8 @@ def measure_compact(
     ``unit`` wins over the one that the image declares. ``channels`` are further images on the same grid, whose
     intensities get keys that end in ``_ch1``, ``_ch2`` and so on.
     """
-    volume, drawn = Volume.of(image), Volume.of(mask).trimmed()
-    region = drawn.crop(volume.grid.common_boxes(drawn.grid)[1])
-    region = region.with_voxels(region.voxels != 0)
-    if not region.voxels.any():
-        raise InputError("The mask has no voxels inside the image; give a mask of one object.")
+    volume = Volume.of(image)
+    region = region_in(volume, mask)
     unit = unit or volume.unit
     size, area = np.count_nonzero(region.voxels) * region.grid.voxel_volume, surface_area(region)
     diameter, ellipsoid = (6 * size / math.pi) ** (1 / 3), equivalent_ellipsoid(region)
@@ -48,6 +45,15 @@ def measure_compact(
             raise InputError(f"Channel {number} does not cover the image's voxels; give channels of the same stack.")
         measurements |= _intensities(channel, region, f"_ch{number}")
     return measurements
+
+
+def region_in(image: Volume, mask: Image) -> Volume:
+    """The non-zero voxels of ``mask`` that lie inside the image, as booleans."""
+    drawn = Volume.of(mask).oriented_like(image.grid.steps_lps).trimmed()
+    region = drawn.crop(image.grid.common_boxes(drawn.grid)[1])
+    if not region.voxels.any():
+        raise InputError("The mask has no voxels inside the image; give a mask of one object.")
+    return region.with_voxels(region.voxels != 0)
 
 
 def equivalent_ellipsoid(region: Volume) -> Ellipsoid:

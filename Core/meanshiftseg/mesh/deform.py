@@ -22,6 +22,8 @@ _RADIAL_REACH = 0.3
 """How far a vertex may leave the ellipsoid, as a share of its distance from the centre."""
 _FREE_REACH_CELLS, _FREE_ROUNDS, _FREE_REST = 2.0, 10, 0.02
 _ELASTICITY, _RIGIDITY = 0.05, 0.8
+_FRICTION = 0.1
+"""Shorter vectors do not move a free surface, which would otherwise creep towards far edges where it has none."""
 _FORCE = 0.1
 """Cells moved per step by a vector of length one, at a smoothness of one half."""
 _REST_STATIONS, _MAX_STEPS = 5e-3, 2000
@@ -29,10 +31,11 @@ _REST_STATIONS, _MAX_STEPS = 5e-3, 2000
 
 @dataclass(frozen=True, eq=False)
 class Rest:
-    """Where a surface stopped; ``mesh`` is None if it vanished."""
+    """Where a surface stopped; ``mesh`` is None if it vanished. Strained vertices are at the end of their track."""
 
     mesh: Mesh | None
     converged: bool
+    strained_share: float = 0.0
 
 
 def sample(values: Floats, points: Floats) -> Floats:
@@ -43,7 +46,7 @@ def sample(values: Floats, points: Floats) -> Floats:
 def deform_radially(start: Ellipsoid, field: Floats, smoothness: float) -> Rest:
     """Deform an ellipsoid. The tracks are rays from its centre, so the surface cannot cross itself."""
     mesh = ellipsoid_mesh(start)
-    return Rest(*_slide(mesh, _RADIAL_REACH * (mesh.vertices - start.center), field, smoothness))
+    return _slide(mesh, _RADIAL_REACH * (mesh.vertices - start.center), field, smoothness)
 
 
 def deform_freely(occupancy: Floats, field: Floats, smoothness: float) -> Rest:
@@ -52,11 +55,12 @@ def deform_freely(occupancy: Floats, field: Floats, smoothness: float) -> Rest:
     The tracks are short and follow the normals. After each slide the mesh is rebuilt from the space that it
     encloses, which samples it evenly again and removes any fold.
     """
+    field = field * np.clip(1 - _FRICTION / (np.linalg.norm(field, axis=0) + 1e-9), 0, 1)
     for _ in range(_FREE_ROUNDS):
         mesh = contour(ndimage.gaussian_filter(occupancy, 2 * smoothness))
-        if mesh is None:
+        moved = mesh and _slide(mesh, _FREE_REACH_CELLS * mesh.normals, field, smoothness).mesh
+        if moved is None:
             return Rest(None, converged=True)
-        moved, _ = _slide(mesh, _FREE_REACH_CELLS * mesh.normals, field, smoothness)
         before, occupancy = occupancy, _occupancy(moved, occupancy.shape)
         if np.abs(occupancy - before).sum() < _FREE_REST * occupancy.sum():
             return Rest(contour(occupancy), converged=True)
@@ -71,12 +75,12 @@ def main_body(inside: Bools, weights: Floats | Bools) -> Bools:
     )
 
 
-def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> tuple[Mesh, bool]:
-    """The mesh at rest on tracks that run from vertex − track to vertex + track, and whether it got there."""
+def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> Rest:
+    """The mesh at rest on tracks that run from vertex − track to vertex + track."""
     stations = mesh.vertices[:, None] + np.linspace(-1, 1, 2 * _HALF_TRACK + 1)[:, None] * tracks[:, None]
     lengths = np.linalg.norm(tracks, axis=1, keepdims=True)
     along = sum(sample(field[axis], stations) * tracks[:, axis, None] for axis in range(3)) / np.maximum(lengths, 1e-9)
-    softness = 50 ** (0.5 - smoothness) * 0.1 ** max(2 * smoothness - 1, 0)
+    softness = 10 ** np.interp(smoothness, (0, 0.5, 1), (0.8, 0, -1.8))
     forces = np.nan_to_num(along) * _FORCE * _HALF_TRACK / lengths.mean()
     # Only the ratio of the forces matters at rest; neither may exceed what an explicit step can bear.
     stiffness, links = min(1 / softness, 1.0), mesh.adjacency
@@ -91,7 +95,8 @@ def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> tupl
         _REST_STATIONS * min(softness, 1.0),
         _MAX_STEPS,
     )
-    return mesh.with_vertices(mesh.vertices + (positions[:, None] / _HALF_TRACK - 1) * tracks), converged
+    travel = positions / _HALF_TRACK - 1
+    return Rest(mesh.with_vertices(mesh.vertices + travel[:, None] * tracks), converged, (np.abs(travel) == 1).mean())
 
 
 def _occupancy(mesh: Mesh, shape: tuple[int, ...]) -> Floats:

@@ -106,7 +106,7 @@ def fit_ellipsoid(
             mean_length += lengths[n] / count
         for n in range(count):
             trust = 3 * falls[n] / (falls[n] + 2 * mean_fall)  # 1 for an average edge, and at most 3
-            to_round = roundness * max(1 - trust, 0.0) * (1 - lengths[n] / mean_length)
+            to_round = roundness * max(1 - trust, 0.0) * min(1 - lengths[n] / mean_length, 0.0)
             to_start = anchoring * (1 - lengths[n] / first_lengths[n])
             shifts[n] = trust * shifts[n] + width * (to_round + to_start)
         _follow(center, frame, directions, shifts)

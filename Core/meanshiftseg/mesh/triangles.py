@@ -18,16 +18,20 @@ from meanshiftseg.geometry.arrays import Array, Floats
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Rows of ``triangles`` index ``vertices``, anticlockwise as seen from outside."""
+    """Rows of ``triangles`` index ``vertices``, anticlockwise as seen from outside.
+
+    Row n of ``adjacency`` has a one for each neighbour of vertex n. Moved copies of a mesh share it.
+    """
 
     vertices: Floats
     triangles: Array
+    adjacency: sparse.csr_array
 
-    @cached_property
-    def adjacency(self) -> sparse.csr_array:
-        """Row n has a one for each neighbour of vertex n."""
-        starts, ends = self.triangles.ravel(), np.roll(self.triangles, 1, axis=1).ravel()
-        return sparse.csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))))
+    @classmethod
+    def of(cls, vertices: Floats, triangles: Array) -> "Mesh":
+        starts, ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+        links = sparse.csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))))
+        return cls(vertices, triangles, links)
 
     @cached_property
     def normals(self) -> Floats:
@@ -39,7 +43,7 @@ class Mesh:
 
     def neighbour_mean(self, values: Floats) -> Floats:
         """For rows of values, one per vertex."""
-        return self.adjacency @ values / self.adjacency.sum(axis=1)[:, None]
+        return self.adjacency @ values / np.diff(self.adjacency.indptr)[:, None]
 
     def local_radii(self) -> Floats:
         """The radius of the sphere that best fits each vertex and its neighbours; infinite where flat."""
@@ -55,7 +59,7 @@ class Mesh:
     def mapped(self, linear: Floats, offset: ArrayLike) -> "Mesh":
         """The image under x → linear · x + offset, still facing outwards if that is a mirror image."""
         triangles = self.triangles if np.linalg.det(linear) > 0 else self.triangles[:, ::-1]
-        return Mesh(self.vertices @ linear.T + np.asarray(offset), triangles)
+        return Mesh(self.vertices @ linear.T + np.asarray(offset), triangles, self.adjacency)
 
     def to_polydata(self) -> Any:
         points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
@@ -78,4 +82,4 @@ def unit_sphere(subdivisions: int) -> Mesh:
         points = np.array([np.roll((0, a, b), n) for a, b, n in product((-1, 1), (-golden, golden), range(3))])
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     triangles = ConvexHull(points).simplices
-    return Mesh(points, np.where(np.linalg.det(points[triangles])[:, None] > 0, triangles, triangles[:, ::-1]))
+    return Mesh.of(points, np.where(np.linalg.det(points[triangles])[:, None] > 0, triangles, triangles[:, ::-1]))

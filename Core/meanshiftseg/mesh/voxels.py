@@ -47,7 +47,7 @@ def contour(occupancy: Floats) -> Mesh | None:
     if not surface.GetNumberOfPolys():
         return None
     triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    mesh = Mesh(vtk_to_numpy(surface.GetPoints().GetData()).astype(float), triangles.copy())
+    mesh = Mesh.of(vtk_to_numpy(surface.GetPoints().GetData()).astype(float), triangles.copy())
     return _evened(mesh.mapped(np.eye(3)[::-1], -1))
 
 

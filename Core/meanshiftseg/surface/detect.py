@@ -1,6 +1,6 @@
 """Finding objects without seeds: the first paper's mode parsing seeds the second paper's surfaces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,15 +14,15 @@ from meanshiftseg.model.neighbours import occupied
 from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.locate import SIGNS, Blob, locate, locate_any_size
-from meanshiftseg.surface.modes import CELLS_PER_RADIUS, band_passed, covering_cells, modes_in, tiles
+from meanshiftseg.surface.modes import CELLS_PER_RADIUS, band_passed, searches_in, tiles
+from meanshiftseg.surface.patch import covering_cells
 
 _OVERVIEW_CELLS = 300_000
 _OVERVIEW_ZOOMS = (1, 2.5, 6)
-_SAMPLES = 4
-_MIN_CLARITY = 1.7
-_DIM_POWER = 0.33
-_MIN_CONTRAST = 0.1
-_MIN_SIZE = 0.45
+_SAMPLES = 8
+_MIN_EVIDENCE, _SURE_CLARITY = 1.2, 3.0
+_MIN_CONTRAST = 0.1  # of the typical object's
+_MIN_SIZE = 0.45  # of the radius
 
 
 def find_seeds(
@@ -36,14 +36,17 @@ def find_seeds(
             return [], parameters
         cells = covering_cells(image.grid, radius / CELLS_PER_RADIUS)
 
+        def first_object(modes: Iterator[Floats]) -> Blob | None:
+            blobs = (locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes)
+            return next((blob for blob in blobs if blob and _is_plausible(blob, radius)), None)
+
         def blobs_in(tile: Box) -> list[Blob | None]:
-            modes = modes_in(image, cells, tile, *SIGNS[polarity])
-            return [locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes]
+            return list(map(first_object, searches_in(image, cells, tile, *SIGNS[polarity])))
 
         blobs = _gather(blobs_in, list(tiles(cells)), progress)
     except CancelledError:
         return [], parameters
-    seeds = [_moved_inside(image.grid, blob.ellipsoid.center) for blob in _distinct(_convincing(blobs, radius), radius)]
+    seeds = [_moved_inside(image.grid, blob.ellipsoid.center) for blob in _convincing(_distinct(blobs, radius))]
     seeds.sort(key=lambda seed: image.grid.to_kji(seed).round(3).tolist())
     return [seed for seed in seeds if not _is_taken(image.grid, seed, obstacles)], parameters
 
@@ -67,9 +70,10 @@ def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress |
     blobs = _gather(samples, [(size, polarity) for size in sizes for polarity in polarities], progress)
     if not blobs:
         return parameters
-    polarity = max(polarities, key=lambda name: sum(blob.prominence for blob in blobs if blob.polarity == name))
+    polarity = max(polarities, key=lambda name: sum(blob.likelihood() ** 2 for blob in blobs if blob.polarity == name))
     blobs = [blob for blob in blobs if blob.polarity == polarity]
-    typical = _weighted_median([blob.ellipsoid.mean_radius for blob in blobs], [blob.prominence for blob in blobs])
+    radii = np.array([blob.ellipsoid.mean_radius for blob in blobs])
+    typical = _weighted_median(radii, radii * [blob.clarity**3 for blob in blobs])  # specks are clear too, but small
     return replace(parameters, polarity=polarity, radius=radius or typical)
 
 
@@ -81,20 +85,19 @@ def _gather(find: Callable[[Item], list[Blob | None]], items: Sequence[Item], pr
     return [blob for blobs in found for blob in blobs or () if blob]
 
 
-def _convincing(blobs: Sequence[Blob], radius: float) -> list[Blob]:
-    """The blobs of about the right size with a clear edge. The dimmer one is than most, the clearer it must be."""
-    blobs = [
-        blob for blob in blobs if blob.clarity >= _MIN_CLARITY and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius
-    ]
+def _is_plausible(blob: Blob, radius: float) -> bool:
+    return blob.is_clear and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius
+
+
+def _convincing(blobs: Sequence[Blob]) -> list[Blob]:
+    """The smaller and dimmer a blob is than most, the clearer its edge must be."""
     if not blobs:
         return []
-    contrasts = np.array([blob.contrast for blob in blobs])
-    shares = contrasts / _weighted_median(contrasts, contrasts * [blob.ellipsoid.volume for blob in blobs])
-    return [
-        blob
-        for blob, share in zip(blobs, shares, strict=True)
-        if share >= _MIN_CONTRAST and blob.clarity * share**_DIM_POWER >= _MIN_CLARITY
-    ]
+    contrasts, volumes, clarities = np.array([(blob.contrast, blob.ellipsoid.volume, blob.clarity) for blob in blobs]).T
+    light = contrasts * volumes
+    contrasts, volumes = contrasts / _weighted_median(contrasts, light), volumes / _weighted_median(volumes, light)
+    is_evident = (clarities * volumes * np.cbrt(contrasts) >= _MIN_EVIDENCE) | (clarities >= _SURE_CLARITY)
+    return [blobs[n] for n in np.flatnonzero(is_evident & (contrasts >= _MIN_CONTRAST))]
 
 
 def _distinct(blobs: Sequence[Blob], radius: float) -> list[Blob]:

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.surface.forces import Forces
@@ -40,11 +41,11 @@ def _common_grid(parts: Sequence[Grid]) -> Grid:
     return Grid(tuple(shape.tolist()), finest.to_lps(first), finest.steps_lps * coarsening)
 
 
-def _paste(field: Forces, target: Volume, nearest: np.ndarray) -> None:
+def _paste(field: Forces, target: Volume, nearest: Floats) -> None:
     ellipsoid = field.blob.ellipsoid
     box = target.grid.box_around(ellipsoid.center, (field.cells.spacing_kji * field.cells.shape).max() / 2)
     grid = target.grid.crop(box)
-    vectors_kji = np.stack([resample(Volume(each, field.cells), grid, 0) for each in field.vectors], axis=-1)
+    vectors_kji = np.stack([resample(Volume(each, field.cells), grid, 0.0) for each in field.vectors], axis=-1)
     distances = ellipsoid.relative_distance(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)))
     wins = np.isfinite(vectors_kji[..., 0]) & (distances < nearest[box])
     nearest[box][wins] = distances[wins]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from meanshiftseg.flow.diffusion import Window, edge_gradient, flow
 from meanshiftseg.geometry.arrays import Floats
@@ -20,10 +21,12 @@ _REACH, _CONCAVE_REACH = 1.7, 2.6
 _BLUR_CELLS, _BLUR_PER_GRAIN = 0.5, 0.8
 _DARKEST, _BRIGHTEST = -0.5, 1.3
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
-_COMPRESSION = 300
+_COMPRESSION = 620  # times the squared excess of grain inside the object
 _HAZE_WIDTH = 1.5
-_SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=4.0, anchoring=0.0)
-_ITERATIONS = 70
+_SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=4.0, anchoring=0.5)
+_MU, _ITERATIONS = 0.15, 70
+"""The paper's 300 iterations, at 31 pixels per radius, spread the field less far than these."""
+_CELL = np.ones(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +58,33 @@ def force_field(image: Volume, blob: Blob, parameters: SurfaceParameters, initia
     sharp = levels - haze
     ellipsoid = rough if initial else settle_on_edges(sharp, rough, _SEARCH)
     normals, distances = _ellipsoid_normals(ellipsoid, cells.shape)
+    # Radial projection: only edges that darken outwards count, which leaves out nucleoli and neighbours.
     outwards = normals if parameters.radial_projection else -np.array(np.gradient(haze))
     edges = -(np.gradient(sharp) * outwards).sum(axis=0) / (np.linalg.norm(outwards, axis=0) + 1e-9)
-    window, spacing = Window() if parameters.field == "msgvf" else None, np.ones(3)
-    vectors = flow(
-        edge_gradient(np.fmax(edges, 0), spacing), spacing, window, mu=0.15, iterations=_ITERATIONS, tolerance=0
-    )
     start: Ellipsoid | Floats = ellipsoid
     if initial:
         start = occupancy(initial, cells)
     elif not parameters.radial_projection:
-        start = main_body((haze > 0.5) & (distances < reach - 0.3), distances < 0.7).astype(np.float32)
+        start = _thresholded(haze, distances)
+    gradient = _gradient(np.fmax(edges, 0), start, distances)
+    window = Window() if parameters.field == "msgvf" else None
+    vectors = flow(gradient, _CELL, window, mu=_MU, iterations=_ITERATIONS, tolerance=0)
     return Forces(blob, cells, vectors.astype(np.float16), start)
+
+
+def _gradient(edges: Floats, start: Ellipsoid | Floats, distances: Floats) -> Floats:
+    """∇M, scaled by the object's own edge. A free shape's outline takes in more foreign edges, so fewer count."""
+    if isinstance(start, Ellipsoid):
+        return edge_gradient(edges, _CELL, np.abs(distances - 1) < 0.3, percentile=95)
+    near = ndimage.maximum_filter(start > 0.5, 7) & ~ndimage.minimum_filter(start > 0.5, 7)
+    return edge_gradient(edges, _CELL, near, percentile=85)
+
+
+def _thresholded(levels: Floats, distances: Floats) -> Floats:
+    """The body above half the contrast, or the ellipsoid if that body runs on into the surroundings."""
+    body = main_body(ndimage.binary_opening(levels > 0.5, iterations=2), distances < 0.7)
+    is_closed = body.any() and distances[body].max() < _CONCAVE_REACH - 0.2
+    return (body if is_closed else distances < 1).astype(np.float32)
 
 
 def _levels(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[Floats, float]:

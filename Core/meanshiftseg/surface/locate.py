@@ -1,8 +1,8 @@
 """Finding the ellipsoid that a surface starts from: its place, size and polarity."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -15,21 +15,23 @@ from meanshiftseg.mesh.deform import sample
 from meanshiftseg.mesh.ellipsoids import Search, ball, settle_on_edges, shells
 from meanshiftseg.surface.patch import cell_grid, normalised, occupancy, resample
 
-_CELLS_PER_RADIUS = 5
-_REACH = 3.0
-_BLUR_CELLS = 0.5
-_HAZE_SHARE = 0.8
-_START_SIZES = (0.55, 0.75, 1.0, 1.3)
-_SEARCH = Search(first_width=0.25, last_width=0.15, steps=12, roundness=3.0, anchoring=0.4)
 SIGNS = {"bright": (1,), "dark": (-1,), "auto": (1, -1)}
-_SHELLS = (0.5, 0.75, 0.85, 1.15, 1.25, 1.5)
+
+_CELLS_PER_RADIUS, _REACH = 5, 3.0
+_BLUR_CELLS, _HAZE_BLUR_CELLS, _HAZE_SHARE = 0.5, 1.25, 0.8
+_SEARCH = Search(first_width=0.25, last_width=0.15, steps=12, roundness=5.0, anchoring=0.6)
+_FLAT_START = (0.45, 1.5, 1.5)
+"""Radii along k, j and i, as shares of the expected radius: the nucleus of a cell that has spread on glass."""
+_STARTS = np.array([(0.55,) * 3, (0.75,) * 3, (1.0,) * 3, (1.3,) * 3, _FLAT_START])
+_LADDER_STARTS, _LADDER_STEP = np.array([(0.8,) * 3, (1.0,) * 3, _FLAT_START]), 1.6
+_SHELLS = (0.5, 0.75, 0.85, 1.15, 1.25, 1.5)  # two inside, two across the edge, two outside
+_RIM, _SEED_REACH = 0.85, 1.15  # like the shells, relative to an ellipsoid's size
 _MIN_RAYS = 10
-_SEED_REACH = 1.15
-_SIZE_SPREAD = 0.6
+_ROUNDING = 1e-4  # of the range of intensities
+_CLEAR, _CLEAREST = 1.3, 10.0
+_SIZE_SPREAD = 0.4
 """How far off the radius is expected to be, as a standard deviation of its logarithm."""
 _DARK_ODDS, _SHARED_ODDS = 0.5, 0.3
-_UNEVEN = 0.1
-_LADDER = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,95 +47,115 @@ class Blob:
     clarity
         The fall in intensity across the outline: its mean over all directions, over its standard deviation. It is
         high for an object with an edge all round, however dim, and near 1 for the best outline that noise offers.
+    mottling
+        The standard deviation of the intensity inside, over the contrast. It is high for a clump of objects.
     """
 
     ellipsoid: Ellipsoid
     inside: float
     outside: float
-    clarity: float
+    clarity: float = _CLEAREST
+    mottling: float = 0.0
 
     @property
     def contrast(self) -> float:
         return abs(self.inside - self.outside)
 
     @property
+    def is_clear(self) -> bool:
+        return self.clarity >= _CLEAR
+
+    @property
     def polarity(self) -> str:
         return "bright" if self.inside > self.outside else "dark"
 
-    @property
-    def prominence(self) -> float:
-        """How striking it is, whatever its size."""
-        return self.likelihood(self.ellipsoid.mean_radius) * self.contrast
-
-    def likelihood(self, radius: float) -> float:
-        """A relative score for being an object of about this radius.
+    def likelihood(self, radius: float | None = None) -> float:
+        """A relative score for being one object, of about this radius if one is given.
 
         Nucleoli and the gaps between nuclei are dark blobs too, so a dark one must be much clearer to win.
         """
-        size_odds = math.exp(-((math.log(self.ellipsoid.mean_radius / radius) / _SIZE_SPREAD) ** 2) / 2)
-        return self.clarity * size_odds * (_DARK_ODDS if self.polarity == "dark" else 1)
+        size_error = math.log(self.ellipsoid.mean_radius / radius) / _SIZE_SPREAD if radius else 0
+        odds = math.exp(-(size_error**2) / 2) * (_DARK_ODDS if self.polarity == "dark" else 1)
+        return odds * self.clarity / (1 + self.mottling) ** 2
 
 
 def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Floats | None = None) -> Blob | None:
     """The likeliest object around ``seed``. One that would also swallow another of ``seeds`` is less likely."""
-    rivals = np.empty((0, 3)) if seeds is None else seeds
-    distances = np.linalg.norm(rivals - seed, axis=1) / radius
-    rivals = rivals[(distances > 1) & (distances < _REACH)]
+    others = np.empty((0, 3)) if seeds is None else seeds
+    distances = np.linalg.norm(others - seed, axis=1) / radius
+    is_near = (distances > 0) & (distances < _REACH)
+    others, is_far = others[is_near], distances[is_near] > 1
 
     def merit(blob: Blob) -> float:
-        is_shared = (blob.ellipsoid.relative_distance(rivals) < 0.9).any()
+        is_swallowed = blob.ellipsoid.relative_distance(others) < _RIM
+        # Two seeds that are close together, and both well inside, are more likely a double click.
+        is_shared = is_swallowed.any() and (is_far[is_swallowed].any() or blob.ellipsoid.relative_distance(seed) > _RIM)
         return blob.likelihood(radius) * (_SHARED_ODDS if is_shared else 1)
 
-    return max(_candidates(image, seed, radius, polarity, _START_SIZES), key=merit, default=None)
+    view, best = _View(image, ball(seed, radius)), None
+    for sign in SIGNS[polarity]:
+        if best is None or best.likelihood(radius) < _CLEAR:  # a clear bright object needs no second opinion
+            best = max(filter(None, (best, *view.blobs(sign, _STARTS))), key=merit, default=None)
+    return best
 
 
 def locate_any_size(image: Volume, seed: Floats, polarity: str) -> Blob | None:
-    """The likeliest object around ``seed``, from a few voxels across to half the image."""
+    """The most striking object around ``seed``, from a few voxels across to the size of the image."""
     smallest, largest = 3 * image.grid.spacing_kji.min(), (image.grid.spacing_kji * image.grid.shape).max() / 2
-    radii = smallest * _LADDER ** np.arange(max(math.log(largest / smallest, _LADDER), 1))
-    blobs = [blob for radius in radii for blob in _candidates(image, seed, radius, polarity, (0.8, 1.0))]
-    return max(blobs, key=lambda blob: blob.prominence, default=None)
-
-
-def _candidates(image: Volume, seed: Floats, radius: float, polarity: str, sizes: tuple[float, ...]) -> list[Blob]:
-    """What balls of some sizes around the seed settle on."""
-    cells = cell_grid(image.grid, ball(seed, radius), _REACH, radius / _CELLS_PER_RADIUS)
-    source, low, high = normalised(image, cells)
-    values = resample(source, cells, _BLUR_CELLS)
-    sharp = values - _HAZE_SHARE * resample(source, cells, 2.5 * _BLUR_CELLS)
-    seed_kji, blobs = cells.to_kji(seed), []
-    for sign, size in product(SIGNS[polarity], sizes):
-        found = settle_on_edges(sign * sharp, ball(seed_kji, size * _CELLS_PER_RADIUS), _SEARCH)
-        if found.relative_distance(seed_kji) < _SEED_REACH and (blob := _judged(sign * values, found)):
-            inside, outside = (low + sign * level * (high - low) for level in (blob.inside, blob.outside))
-            outline = found.mapped(cells.steps_lps, cells.origin_lps)
-            blobs.append(replace(blob, ellipsoid=outline, inside=inside, outside=outside))
-    return blobs
-
-
-def _judged(values: Floats, ellipsoid: Ellipsoid) -> Blob | None:
-    """The bright blob that an ellipsoid outlines, if any."""
-    samples = sample(values, shells(ellipsoid, _SHELLS))
-    falls, inner, outer = (
-        np.sort(each[np.isfinite(each)]) for each in (samples[2] - samples[3], samples[:2], samples[4:])
-    )
-    if min(len(falls), len(inner), len(outer)) < _MIN_RAYS:
-        return None
-    inside, outside, fall = inner[len(inner) // 2], outer[len(outer) // 4], falls.mean()
-    if min(fall, inside - outside) < 1e-4:  # rounding errors on a flat image
-        return None
-    return Blob(ellipsoid, inside, outside, float(fall / math.hypot(falls.std(), _UNEVEN * fall)))
+    radii = smallest * _LADDER_STEP ** np.arange(max(math.log(largest / smallest, _LADDER_STEP), 1))
+    views = (_View(image, ball(seed, radius)) for radius in radii)
+    blobs = [blob for view in views for sign in SIGNS[polarity] for blob in view.blobs(sign, _LADDER_STARTS)]
+    return max(blobs, key=lambda blob: blob.likelihood() * blob.contrast, default=None)
 
 
 def blob_of(image: Volume, mask: Volume, polarity: str) -> Blob | None:
-    """The object that a boolean mask roughly covers. The mask vouches for it, so its clarity is not in question."""
+    """The object that a boolean mask roughly covers. The mask vouches for it, so it counts as clear."""
     ellipsoid = equivalent_ellipsoid(mask)
-    cells = cell_grid(image.grid, ellipsoid, _REACH, ellipsoid.mean_radius / _CELLS_PER_RADIUS)
-    source, low, high = normalised(image, cells)
-    values, covered = resample(source, cells, _BLUR_CELLS), occupancy(mask, cells) > 0.5
+    view = _View(image, ellipsoid)
+    covered = occupancy(mask, view.cells) > 0.5
     around = ndimage.binary_dilation(covered, iterations=_CELLS_PER_RADIUS) & ~covered
-    inner, outer = (values[part & np.isfinite(values)] for part in (covered, around))
+    inner, outer = (view.values[part & np.isfinite(view.values)] for part in (covered, around))
     if not (len(inner) and len(outer)):
         return None
-    inside, outside = (low + float(np.median(levels)) * (high - low) for levels in (inner, outer))
-    return Blob(ellipsoid, inside, outside, math.inf) if np.sign(inside - outside) in SIGNS[polarity] else None
+    # A mask that is too small leaves some of the object in its surroundings, so their median will not do.
+    inside, outside = np.median(inner), {1: np.percentile(outer, 20), -1: np.percentile(outer, 80)}
+    contrast, sign = max((sign * (inside - outside[sign]), sign) for sign in SIGNS[polarity])
+    return Blob(ellipsoid, view.intensity(inside), view.intensity(outside[sign])) if contrast > _ROUNDING else None
+
+
+class _View:
+    """A coarse copy of the image around an expected object, with values from 0 to 1."""
+
+    def __init__(self, image: Volume, expected: Ellipsoid) -> None:
+        self.cells = cell_grid(image.grid, expected, _REACH, expected.mean_radius / _CELLS_PER_RADIUS)
+        source, self._low, self._high = normalised(image, self.cells)
+        self.values = resample(source, self.cells, _BLUR_CELLS)
+        self._sharpened = self.values - _HAZE_SHARE * resample(source, self.cells, _HAZE_BLUR_CELLS)
+
+    def intensity(self, value: float) -> float:
+        return self._low + float(value) * (self._high - self._low)
+
+    def blobs(self, sign: int, starts: Floats) -> Iterator[Blob]:
+        """What ellipsoids of some shapes settle on, from the middle; ``sign`` is -1 for dark objects."""
+        middle, sharpened = np.subtract(self.cells.shape, 1) / 2, sign * self._sharpened
+        for radii in starts * _CELLS_PER_RADIUS:
+            found = settle_on_edges(sharpened, Ellipsoid(middle, np.eye(3), radii), _SEARCH)
+            if found.radii[-1] > 0 and found.relative_distance(middle) < _SEED_REACH:
+                yield from self._judged(sign, found)
+
+    def _judged(self, sign: int, ellipsoid: Ellipsoid) -> Iterator[Blob]:
+        """The blob that an ellipsoid outlines, if any."""
+        samples = sign * sample(self.values, shells(ellipsoid, _SHELLS))
+        parts = (samples[:2], samples[2] - samples[3], samples[4:])
+        inner, falls, outer = (np.sort(part[np.isfinite(part)]) for part in parts)
+        if min(len(inner), len(falls), len(outer)) < _MIN_RAYS:
+            return
+        inside, outside, fall = inner[len(inner) // 2], outer[len(outer) // 4], falls.mean()
+        if min(fall, inside - outside) > _ROUNDING:
+            yield Blob(
+                ellipsoid.mapped(self.cells.steps_lps, self.cells.origin_lps),
+                self.intensity(sign * inside),
+                self.intensity(sign * outside),
+                clarity=1 / math.hypot(falls.std() / fall, 1 / _CLEAREST),
+                mottling=float(inner.std() / (inside - outside)),
+            )

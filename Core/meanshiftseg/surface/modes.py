@@ -12,7 +12,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.meanshift.parsing import inhibit_return
 from meanshiftseg.meanshift.scale_space import build_scales
-from meanshiftseg.surface.patch import cell_steps, normalised, resample
+from meanshiftseg.surface.patch import normalised, resample
 
 CELLS_PER_RADIUS = 3
 
@@ -24,23 +24,15 @@ _MIN_SIGNAL_TO_NOISE = 3.0
 _OUTLIER_PERCENT = 0.002  # less than one object in an otherwise empty tile
 
 
-def covering_cells(image: Grid, cell: float) -> Grid:
-    steps_lps = cell_steps(image, cell)
-    shape = np.ceil(image.spacing_kji * image.shape / cell - 1e-6).astype(int)
-    middle_lps = image.to_lps(np.subtract(image.shape, 1) / 2)
-    return Grid(tuple(shape.tolist()), middle_lps - steps_lps @ (shape - 1) / 2, steps_lps)
-
-
 def tiles(cells: Grid) -> Iterator[Box]:
     edges = [np.linspace(0, length, math.ceil(length / _TILE_CELLS) + 1).astype(int).tolist() for length in cells.shape]
     return product(*(map(slice, each, each[1:]) for each in edges))
 
 
-def modes_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Floats:
-    """The modes reached from the peaks in one tile, in LPS.
+def searches_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Iterator[Iterator[Floats]]:
+    """For each peak in a tile, the modes that mean shift reaches from it, in LPS.
 
-    From each peak, mean shift fits a Gaussian, which then repels a second search from the same place. That search
-    finds a neighbour too close or too dim to have a peak of its own.
+    Asking for a further mode rejects the last, whose Gaussian fit then repels the search: inhibition of return.
     """
     padded = tuple(
         slice(max(part.start - _MARGIN_CELLS, 0), min(part.stop + _MARGIN_CELLS, length))
@@ -51,12 +43,14 @@ def modes_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Floats:
     own = np.zeros(grid.shape, bool)
     own[grid.box_of(cells.crop(tile))] = True
     scales = build_scales(weights, np.ones(3), [_KERNEL_WIDTH])
-    fits = [
-        fit.center
-        for peak in peaks[own[tuple(peaks.T)]]
-        for fit in islice(inhibit_return(scales, peak.astype(float)), _MODES_PER_PEAK)
-    ]
-    return grid.to_lps(np.reshape(fits, (-1, 3)))
+
+    def modes_from(peak: Floats) -> Iterator[Floats]:
+        fits = islice(inhibit_return(scales, peak), _MODES_PER_PEAK)
+        first = next(fits, None)
+        yield grid.to_lps(first.center if first else peak)  # a wide flat top has no Gaussian fit
+        yield from (grid.to_lps(fit.center) for fit in fits)
+
+    return map(modes_from, peaks[own[tuple(peaks.T)]].astype(float))
 
 
 def band_passed(image: Volume, cells: Grid, sign: int) -> tuple[Floats, Array]:

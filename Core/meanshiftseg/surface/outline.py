@@ -10,21 +10,23 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.compact import equivalent_ellipsoid, measure_compact
 from meanshiftseg.measurement.statistics import ellipsoid_measurements, with_unit
-from meanshiftseg.mesh.deform import deform_freely, deform_radially
+from meanshiftseg.mesh.deform import Rest, deform_freely, deform_radially
 from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
 from meanshiftseg.mesh.triangles import Mesh
 from meanshiftseg.mesh.voxels import contour, voxels_inside
 from meanshiftseg.model.result import Status
 from meanshiftseg.surface.forces import Forces
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.patch import cell_grid, occupancy, within
+from meanshiftseg.surface.patch import covering_cells, occupancy
 from meanshiftseg.surface.result import Surface
 
 _MIN_VOXELS = 8
-_MIN_CLARITY = 1.3
 _SIZE_FACTOR = 2.0
 """A surface whose radius is this many times off the expected one has collapsed or leaked."""
+_MAX_STRAINED_SHARE = 0.1
+_MAX_MISSING_SHARE = 0.02
 _BAND = 0.2
+_MESH_CELLS_PER_RADIUS = 8
 
 
 def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfaceParameters) -> Surface:
@@ -35,7 +37,7 @@ def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfacePara
     else:
         rest = deform_freely(forces.start, field, parameters.smoothness)
     mesh = rest.mesh and rest.mesh.mapped(forces.cells.steps_lps, forces.cells.origin_lps)
-    region = mesh and replace(voxels_inside(mesh, image.grid), unit=image.unit)
+    region = mesh and replace(voxels_inside(mesh, image.grid).trimmed(), unit=image.unit)
     if not region or np.count_nonzero(region.voxels) < _MIN_VOXELS:
         return Surface.failure(image, seed, "The surface collapsed; check the seed and the radius.")
     surface = Surface(
@@ -47,9 +49,9 @@ def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfacePara
         outline=mesh,
         forces=forces,
     )
-    for reason in _doubts(image, surface):
+    for reason in _doubts(image, surface, rest):
         surface = surface.doubted(reason)
-    return surface if rest.converged else surface.doubted("The surface did not converge; try more smoothness.")
+    return surface
 
 
 def measured(image: Volume, surface: Surface, channels: Sequence[Image]) -> Surface:
@@ -67,10 +69,9 @@ def mesh_around(region: Volume) -> Mesh:
     """A smooth closed mesh in LPS around a boolean mask that is not empty, such as one edited by hand."""
     region = region.trimmed()
     ellipsoid = equivalent_ellipsoid(region)
-    half_box = np.abs(region.grid.steps_lps) @ region.grid.shape / 2
-    hull = Ellipsoid(region.grid.to_lps(np.subtract(region.grid.shape, 1) / 2), np.eye(3), half_box)
-    cell = max(ellipsoid.mean_radius / 8, half_box.max() / 40)
-    cells = cell_grid(region.grid, replace(hull, radii=np.full(3, np.linalg.norm(half_box))), 1.1, cell)
+    cell = max(ellipsoid.mean_radius / _MESH_CELLS_PER_RADIUS, region.grid.spacing_kji.min() / 2)
+    cells = covering_cells(region.grid, max(cell, np.cbrt(region.grid.voxel_volume * region.voxels.size) / 60))
+    cells = cells.crop(tuple(slice(-2, length + 2) for length in cells.shape))
     mesh = contour(occupancy(region, cells))
     return mesh.mapped(cells.steps_lps, cells.origin_lps) if mesh else ellipsoid_mesh(ellipsoid)
 
@@ -92,16 +93,23 @@ def _curvature(mesh: Mesh, radius: float, unit: str | None) -> dict[str, float]:
     return measurements
 
 
-def _doubts(image: Volume, surface: Surface) -> Iterator[str]:
+def _doubts(image: Volume, surface: Surface, rest: Rest) -> Iterator[str]:
     assert surface.ellipsoid and surface.outline and surface.forces and surface.parameters.radius
     size = surface.ellipsoid.mean_radius / surface.parameters.radius
-    if not within(image.grid, surface.outline.vertices).all():
+    box = image.grid.box_of(surface.region.grid)
+    if any(part.start == 0 or part.stop == length for part, length in zip(box, image.grid.shape, strict=True)):
         yield "The object touches the image's border, so it may be incomplete."
     elif size < 1 / _SIZE_FACTOR:
         yield "The surface may have collapsed: it is under half the expected radius."
+    if np.isnan(image.voxels[box][surface.region.voxels]).mean() > _MAX_MISSING_SHARE:
+        yield "Part of the object has no values (NaN)."
     if size > _SIZE_FACTOR:
         yield "The surface may have leaked: it is over twice the expected radius."
-    if surface.forces.blob.clarity < _MIN_CLARITY:
+    elif not surface.forces.blob.is_clear:
         yield "The surface may have leaked: much of it lies on no clear edge."
-    if surface.ellipsoid.relative_distance(surface.seed) > 1.1:
+    if rest.strained_share > _MAX_STRAINED_SHARE:
+        yield "The surface could not follow the edge; for a concave shape, turn radial projection off."
+    if not rest.converged:
+        yield "The surface did not converge; try more smoothness."
+    if surface.ellipsoid.relative_distance(surface.seed) > 1.1 and isinstance(surface.forces.start, Ellipsoid):
         yield "The seed lies outside the surface."

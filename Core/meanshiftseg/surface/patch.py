@@ -4,30 +4,30 @@ Its samples are called cells. They have one size, a fixed share of the object's 
 axes. The fields and the mesh work in cell indices, which makes them independent of length scale and anisotropy.
 """
 
-import numpy as np
-from scipy import sparse, special
+import math
 
-from meanshiftseg.geometry.arrays import Array, Bools, Floats
+import numpy as np
+
+from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.runtime.jit import kernel
 
 _MAX_VOXELS_PER_CELL = 4  # along an axis; finer images are read with a stride
+_MAX_CELLS = 400_000
 _KERNEL_REACH = 3.0
 _MIN_BLUR_VOXELS = 0.35  # coarse slices must not show as steps
 _OVERHANG_CELLS = 1.5
 """How far the outermost voxels are repeated, so that even a single slice can be interpolated."""
 
 
-def cell_steps(image: Grid, cell: float) -> Floats:
-    return image.steps_lps / image.spacing_kji * cell
-
-
 def cell_grid(image: Grid, around: Ellipsoid, reach: float, cell: float) -> Grid:
     """The cells that cover an ellipsoid enlarged by ``reach``, with the middle one on its centre."""
-    steps_lps = cell_steps(image, cell)
+    steps_lps = _cell_steps(image, cell)
     radii_kji = np.linalg.norm(np.linalg.solve(steps_lps, around.axes.T * around.radii), axis=1)
-    half = np.ceil(reach * radii_kji - 1e-6).astype(int)
+    coarsening = max(np.cbrt(np.prod(2 * reach * radii_kji + 3) / _MAX_CELLS), 1)  # for a long, thin, oblique shape
+    half, steps_lps = np.ceil(reach * radii_kji / coarsening - 1e-6).astype(int), steps_lps * coarsening
     return Grid(tuple((2 * half + 1).tolist()), around.center - steps_lps @ half, steps_lps)
 
 
@@ -35,9 +35,11 @@ def in_cells(ellipsoid_lps: Ellipsoid, cells: Grid) -> Ellipsoid:
     return ellipsoid_lps.mapped(cells.lps_to_kji, cells.to_kji(np.zeros(3)))
 
 
-def within(grid: Grid, points_lps: Floats) -> Bools:
-    """Which of the points, along the last axis, lie in the grid's voxels."""
-    return (np.abs(grid.to_kji(points_lps) - np.subtract(grid.shape, 1) / 2) <= np.divide(grid.shape, 2)).all(axis=-1)
+def covering_cells(image: Grid, cell: float) -> Grid:
+    steps_lps = _cell_steps(image, cell)
+    shape = np.ceil(image.spacing_kji * image.shape / cell - 1e-6).astype(int)
+    middle_lps = image.to_lps(np.subtract(image.shape, 1) / 2)
+    return Grid(tuple(shape.tolist()), middle_lps - steps_lps @ (shape - 1) / 2, steps_lps)
 
 
 def read_under(image: Volume, cells: Grid) -> Volume:
@@ -73,39 +75,47 @@ def rescaled(source: Volume, zero: float, one: float) -> Volume:
 
 def resample(source: Volume, cells: Grid, blur: float) -> Floats:
     """``source`` at the cells' centres, through a Gaussian of ``blur`` cells; NaN where it has no values."""
-    first, ratios = source.grid.to_kji(cells.origin_lps), cells.spacing_kji / source.grid.spacing_kji
-    weights = [
-        _axis_weights(first[axis], ratios[axis], count, blur, source.grid.shape[axis])
-        for axis, count in enumerate(cells.shape)
-    ]
+    placement = (source.grid.to_kji(cells.origin_lps), cells.spacing_kji / source.grid.spacing_kji, cells.shape)
     missing = np.isnan(source.voxels)
     if not missing.any():
-        return _filter(source.voxels, weights)
-    support = _filter(~missing, weights)
-    return _filter(np.where(missing, 0, source.voxels), weights) / np.where(support > 0.3, support, np.nan)
+        return _filter(source.voxels, *placement, blur)
+    support = _filter(~missing, *placement, blur)
+    return _filter(np.where(missing, 0, source.voxels), *placement, blur) / np.where(support > 0.3, support, np.nan)
 
 
 def occupancy(mask: Volume, cells: Grid) -> Floats:
     """The share of each cell that a boolean mask fills."""
-    padded = mask.on(mask.grid.crop(tuple(slice(-8, length + 8) for length in mask.grid.shape)))
+    margins = np.ceil(cells.spacing_kji / mask.grid.spacing_kji).astype(int)
+    padded = mask.on(mask.grid.crop(tuple(map(slice, -margins, margins + mask.grid.shape))))
     return np.nan_to_num(resample(read_under(padded, cells), cells, 0.6))
 
 
-def _axis_weights(first: float, step: float, count: int, blur: float, length: int) -> sparse.csr_array:
-    """Row n blurs the voxels, taken as boxes, around the position ``first + n * step``."""
-    positions, sigma = first + step * np.arange(count), max(blur * step, _MIN_BLUR_VOXELS)
-    reach = int(np.ceil(_KERNEL_REACH * sigma))
-    voxels = np.round(positions).astype(int)[:, None] + np.arange(-reach, reach + 2)
-    weights = np.diff(special.ndtr((voxels - 0.5 - positions[:, None]) / sigma))
-    weights /= weights.sum(axis=1, keepdims=True)
-    weights[np.abs(positions - (length - 1) / 2) > length / 2 + _OVERHANG_CELLS * step] = np.nan
-    rows = np.arange(0, weights.size + 1, weights.shape[1])
-    entries = (weights.astype(np.float32).ravel(), voxels[:, :-1].clip(0, length - 1).ravel(), rows)
-    return sparse.csr_array(entries, shape=(count, length))
+def _cell_steps(image: Grid, cell: float) -> Floats:
+    return image.steps_lps / image.spacing_kji * cell
 
 
-def _filter(values: Array, weights: list[sparse.csr_array]) -> Floats:
-    for along_axis in weights:
-        filtered = along_axis @ np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
-        values = filtered.reshape(-1, *values.shape[1:]).transpose(1, 2, 0)
+def _filter(values: Array, firsts: Floats, steps: Floats, shape: tuple[int, ...], blur: float) -> Floats:
+    for first, step, count in zip(firsts.tolist(), steps.tolist(), shape, strict=True):
+        rows = np.require(values, np.float32, "CW").reshape(len(values), -1)
+        values = _blur_rows(rows, first, step, count, blur).reshape(count, *values.shape[1:]).transpose(1, 2, 0)
     return np.ascontiguousarray(values)
+
+
+@kernel
+def _blur_rows(rows: Floats, first: float, step: float, count: int, blur: float) -> Floats:
+    """Row n is a Gaussian mean of the rows, taken as slabs, around the position ``first + n * step``."""
+    length, width = rows.shape
+    sigma = max(blur * step, _MIN_BLUR_VOXELS)
+    reach, scale = math.ceil(_KERNEL_REACH * sigma), 1 / (sigma * math.sqrt(2))
+    blurred = np.empty((count, width), np.float32)
+    for n in range(count):
+        position, sums = first + n * step, blurred[n]
+        is_outside = abs(position - (length - 1) / 2) > length / 2 + _OVERHANG_CELLS * step
+        sums.fill(np.nan if is_outside else 0.0)
+        nearest, below = math.floor(position + 0.5), -1.0
+        for row in range(nearest - reach, nearest + reach + 1):
+            above = math.erf((row + 0.5 - position) * scale) if row < nearest + reach else 1.0
+            weight, values, below = np.float32((above - below) / 2), rows[min(max(row, 0), length - 1)], above
+            for at in range(width):
+                sums[at] += weight * values[at]
+    return blurred

@@ -1,6 +1,6 @@
 """The surface pipeline, as every interface calls it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,16 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Floats, Point
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.measurement.compact import region_in
 from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.result import CANCELLED_REASON
 from meanshiftseg.model.seeds import check_seed_count, checked_point
-from meanshiftseg.runtime.threads import Progress, map_in_threads
+from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
 from meanshiftseg.surface.detect import find_seeds
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.forces import force_field
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.locate import Blob, blob_of, locate, locate_any_size
+from meanshiftseg.surface.locate import blob_of, locate, locate_any_size
 from meanshiftseg.surface.outline import measured, mesh_around, outline
 from meanshiftseg.surface.result import Surface
 
@@ -28,36 +29,17 @@ MAX_KEPT_FIELDS = 500
 """The results of a larger run do not keep their fields, which take about 0.3 MB each."""
 
 _DEFAULTS = SurfaceParameters()
-_NO_OBJECT_CLARITY = 0.8
+_CLARITY_OF_NOISE = 0.8
 
 
-def segment_surface(
-    image: Image,
-    seed: Point,
-    *,
-    initial: "Image | None" = None,
-    obstacles: Sequence[Image] = (),
-    channels: Sequence[Image] = (),
-    parameters: SurfaceParameters = _DEFAULTS,
-    **settings: Any,
-) -> Surface:
+def segment_surface(image: Image, seed: Point, *, initial: "Image | None" = None, **options: Any) -> Surface:
     """Segment the nucleus, or other compact object, that contains ``seed``.
 
-    ``initial`` is a mask of the object, on a crop of the image's lattice. The surface then starts from its outline,
-    and refines it. The other parameters are those of ``segment_surfaces``.
+    ``initial`` is a mask of the object to refine. The options are those of ``segment_surfaces``::
+
+        surface = segment_surface(image, (4.1, 3.9, 5.5), radius=2.0, unit="um")
     """
-    if initial is None:
-        return segment_surfaces(
-            image, [seed], obstacles=obstacles, channels=channels, parameters=parameters, **settings
-        )[0]
-    volume, parameters = _prepared(image, parameters.updated(settings))
-    point, drawn = checked_point(seed, volume.grid), Volume.of(initial).trimmed()
-    region = drawn.crop(volume.grid.common_boxes(drawn.grid)[1])
-    if not region.voxels.any():
-        raise InputError("The segment to refine has no voxels inside the image; paint the object first.")
-    region = region.with_voxels(region.voxels != 0).axial()
-    blob = blob_of(volume.axial(), region, parameters.polarity)
-    return _run(volume, [point], lambda _: _surface_of(volume, point, blob, parameters, region), obstacles, channels)[0]
+    return segment_surfaces(image, [seed], initials=[initial], **options)[0]
 
 
 def segment_surfaces(
@@ -65,6 +47,7 @@ def segment_surfaces(
     seeds: Sequence[Point] | None = None,
     *,
     radii: Sequence[float | None] | None = None,
+    initials: "Sequence[Image | None] | None" = None,
     obstacles: Sequence[Image] = (),
     channels: Sequence[Image] = (),
     parameters: SurfaceParameters = _DEFAULTS,
@@ -81,6 +64,8 @@ def segment_surfaces(
         A point in LPS inside each object. Without seeds, the objects are found by mean shift.
     radii
         A rough radius per seed, where they differ; None stands for the ``radius`` setting.
+    initials
+        A mask per seed, or None, on a crop of the image's lattice. The surface starts from its outline and refines it.
     obstacles
         Existing segments, as masks on crops of the image's lattice. They keep their voxels.
     channels
@@ -94,18 +79,26 @@ def segment_surfaces(
     -------
     A surface per seed, in order. A poor fit is doubtful or failed, with a reason; bad input raises ``InputError``.
     """
-    volume, parameters = _prepared(image, parameters.updated(settings))
+    parameters, volume = parameters.updated(settings), Volume.of(image)
+    volume = replace(volume, unit=parameters.unit or volume.unit)
+    _check_radius(parameters.radius, volume.grid)
+    is_unseeded = seeds is None
     if seeds is None:
         seeds, parameters = find_seeds(volume.axial(), parameters, obstacles, progress)
     check_seed_count(seeds)
     points = np.reshape([checked_point(seed, volume.grid) for seed in seeds], (-1, 3))
-    if radii is not None and len(radii) != len(points):
-        raise InputError(f"There are {len(radii)} radii for {len(points)} seeds; give one per seed.")
     own = [
-        parameters if radius is None else _prepared(volume, replace(parameters, radius=radius))[1]
-        for radius in ([None] * len(points) if radii is None else radii)
+        parameters if each is None else replace(parameters, radius=each) for each in _per_seed(radii, seeds, "radii")
     ]
-    return _run(volume, points, lambda n: _segment(volume, points[n], own[n], points), obstacles, channels, progress)
+    for each in own if radii is not None else ():
+        _check_radius(each.radius, volume.grid)
+    masks = [each if each is None else region_in(volume, each) for each in _per_seed(initials, seeds, "initials")]
+
+    def segment(n: int) -> Surface:
+        return _segment(volume, points[n], own[n], points, masks[n])
+
+    surfaces = _run(volume, points, segment, obstacles, channels, progress)
+    return [each for each in surfaces if not is_unseeded or each.outline or each.reason == CANCELLED_REASON]
 
 
 def resmooth(
@@ -131,42 +124,42 @@ def resmooth(
     return _run(volume, points, again, obstacles, channels, progress)
 
 
-def _prepared(image: Image, parameters: SurfaceParameters) -> tuple[Volume, SurfaceParameters]:
-    volume = Volume.of(image)
-    if parameters.radius:
-        _check_radius(parameters.radius, volume.grid)
-    return replace(volume, unit=parameters.unit or volume.unit), parameters
+def _per_seed(values: Sequence[Item | None] | None, seeds: Sized, name: str) -> Sequence[Item | None]:
+    if values is not None and len(values) != len(seeds):
+        raise InputError(f"There are {len(values)} {name} for {len(seeds)} seeds; give one per seed.")
+    return [None] * len(seeds) if values is None else values
 
 
-def _check_radius(radius: float, grid: Grid) -> None:
+def _check_radius(radius: float | None, grid: Grid) -> None:
     smallest, largest = grid.spacing_kji.min(), (grid.spacing_kji * grid.shape).max()
-    if not smallest <= radius <= largest:
+    if radius is not None and not smallest <= radius <= largest:
         raise InputError(
             f"radius is {radius:g}; give one from a voxel ({smallest:g}) to the image's size ({largest:g}), "
             "in the unit of the image's spacing."
         )
 
 
-def _segment(volume: Volume, seed: Floats, parameters: SurfaceParameters, seeds: Floats) -> Surface:
-    axial = volume.axial()
-    if parameters.radius is None and (guess := locate_any_size(axial, seed, parameters.polarity)):
-        parameters = replace(parameters, radius=guess.ellipsoid.mean_radius)
-    blob = locate(axial, seed, parameters.radius, parameters.polarity, seeds) if parameters.radius else None
-    return _surface_of(volume, seed, blob, parameters)
-
-
-def _surface_of(
-    volume: Volume, seed: Floats, blob: Blob | None, parameters: SurfaceParameters, initial: Volume | None = None
+def _segment(
+    volume: Volume, seed: Floats, parameters: SurfaceParameters, seeds: Floats, initial: Volume | None = None
 ) -> Surface:
-    if blob is None or blob.clarity < _NO_OBJECT_CLARITY:
+    """One object, without regard to the voxels that its neighbours claim."""
+    axial, radius, polarity = volume.axial(), parameters.radius, parameters.polarity
+    if initial:
+        initial = initial.axial()
+        blob = blob_of(axial, initial, polarity)
+    else:
+        if radius is None and (guess := locate_any_size(axial, seed, polarity)):
+            radius = guess.ellipsoid.mean_radius
+        blob = locate(axial, seed, radius, polarity, seeds) if radius else None
+    if blob is None or blob.clarity < _CLARITY_OF_NOISE:
         return Surface.failure(volume, seed, "No object stands out here; check the seed, the radius and the polarity.")
-    parameters = replace(parameters, radius=parameters.radius or blob.ellipsoid.mean_radius)
-    return outline(volume, seed, force_field(volume.axial(), blob, parameters, initial), parameters)
+    parameters = replace(parameters, radius=radius or blob.ellipsoid.mean_radius)
+    return outline(volume, seed, force_field(axial, blob, parameters, initial), parameters)
 
 
 def _run(
     volume: Volume,
-    seeds: Sequence[Floats] | Floats,
+    seeds: Floats,
     segment: Callable[[int], Surface],
     obstacles: Sequence[Image],
     channels: Sequence[Image],
