@@ -52,6 +52,10 @@ class Grid:
     def to_kji(self, points_lps: ArrayLike) -> Floats:
         return (np.asarray(points_lps) - self.origin_lps) @ self.lps_to_kji.T
 
+    def corners_lps(self) -> Floats:
+        """The centres of the eight corner voxels."""
+        return self.to_lps(np.indices((2, 2, 2)).reshape(3, 8).T * np.subtract(self.shape, 1))
+
     def contains(self, point_lps: ArrayLike) -> bool:
         index_kji = self.to_kji(point_lps)
         return bool(((index_kji >= -0.5) & (index_kji < np.subtract(self.shape, 0.5))).all())

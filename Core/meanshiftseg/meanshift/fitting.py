@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.meanshift.priors import Prior, pack_priors
 from meanshiftseg.meanshift.scale_space import Scale, in_3d
 
@@ -40,13 +40,13 @@ def fit_across_scales(
     probes = [scale.probe(mode, priors[len(attract) :]) for scale, mode in zip(scales, modes, strict=True)]
     products = np.array([products for _, products in probes])
     spans = np.linalg.eigvalsh(products)
-    is_fitted = (spans[..., 0] > 1e-6 * spans[..., -1]).all(axis=1)
+    is_fitted = np.asarray((spans[..., 0] > 1e-6 * spans[..., -1]).all(axis=1))
     products[~is_fitted] = np.eye(ndim)
     centers, covariances = np.array(modes)[:, -ndim:], _solve_covariances(products[:, 0], products[:, 1])
     instabilities = _divergences(centers, covariances, is_fitted)
     return [
         Gaussian(centers[n], covariances[n], scales[n], probes[n][0], float(instabilities[n]))
-        for n in np.flatnonzero(is_fitted)
+        for n in np.flatnonzero(is_fitted).tolist()
     ]
 
 
@@ -58,7 +58,7 @@ def _solve_covariances(p: Floats, q: Floats) -> Floats:
     return (factor * np.sqrt(np.abs(squares))[:, None]) @ factor.mT
 
 
-def _divergences(centers: Floats, covariances: Floats, is_fitted: Floats) -> Floats:
+def _divergences(centers: Floats, covariances: Floats, is_fitted: Bools) -> Floats:
     """The Jensen-Shannon divergence of each run of three Gaussians, at the middle one."""
     divergences = np.full(len(centers), np.inf)
     middles = np.flatnonzero(is_fitted[:-2] & is_fitted[1:-1] & is_fitted[2:]) + 1

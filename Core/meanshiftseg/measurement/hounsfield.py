@@ -8,6 +8,8 @@ from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.volume import Volume
 
 AIR_HU = -1000.0
+PADDING_HU = -1500.0
+"""Below anything that noise makes of air."""
 LUNG_HU = -850.0
 MAX_LUNG_HU = -450.0
 """Anything denser is not aerated lung."""

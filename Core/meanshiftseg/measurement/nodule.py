@@ -8,12 +8,9 @@ from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.diameters import axial_axes, boundary_points, length, longest_segment
-from meanshiftseg.measurement.hounsfield import AIR_HU, SOLID_THRESHOLD_HU, read_hounsfield
+from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, SOLID_THRESHOLD_HU, read_hounsfield
 from meanshiftseg.measurement.partial_volume import blur_voxels, estimate_filling
 from meanshiftseg.measurement.statistics import point_measurements
-
-_LOWEST_HU = -1200.0
-"""Noise takes air below -1000 HU; anything under this is padding."""
 
 
 def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOLID_THRESHOLD_HU) -> dict[str, float]:
@@ -27,7 +24,7 @@ def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOL
     grid, inside = crop.grid, drawn.on(crop.grid).voxels != 0
     if not inside.any():
         raise InputError("The mask has no voxels inside the image; give a mask of the nodule on the image's grid.")
-    values_hu = read_hounsfield(crop.voxels, floor_hu=_LOWEST_HU)
+    values_hu = read_hounsfield(crop.voxels, floor_hu=PADDING_HU)
     filling = estimate_filling(values_hu, inside, grid.spacing_kji)
     volume_mm3 = float(filling.fraction.sum()) * grid.voxel_volume
     # The half-filled surface, kept from straying past the mask.

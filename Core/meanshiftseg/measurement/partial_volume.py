@@ -10,7 +10,8 @@ from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, quantile
 
 _MIN_BLUR_MM = 0.9
 """A scanner's resolution, where the voxels are finer than that."""
-_INTERIOR, _FRINGE, _SURROUND = 0.985, 0.03, 1e-4  # levels of the blurred mask
+# Levels of the blurred mask, from the inside out: the first two as shares of its peak.
+_DEEP, _INTERIOR, _FRINGE, _SURROUND = 0.98, 0.93, 0.03, 1e-4
 _MIN_CONTRAST_HU = 50.0
 _FOREIGN_SHARE = 0.7
 _FOREIGN_HU = -200.0
@@ -45,7 +46,9 @@ def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats) -> Fill
     if not aerated.size or not interior.any():
         return Filling(mask.astype(np.float32), values_hu)
     lung_hu = quantile(aerated, 0.5)
-    tissue_hu = _spread(values_hu, interior, 2 * blur)
+    # The rim is compared with the layer just under it, and not with a solid core or a cavity deeper down.
+    under_rim = interior & (depth <= max(_DEEP * depth.max(), quantile(depth[interior], 0.1)))
+    tissue_hu = _spread(values_hu, under_rim, blur)
     contrast_hu = tissue_hu - lung_hu
     share = (values_hu - lung_hu) / np.maximum(contrast_hu, _MIN_CONTRAST_HU)
     as_drawn = interior | (contrast_hu < _MIN_CONTRAST_HU)
@@ -59,6 +62,6 @@ def _spread(values: Floats, known: Bools, width: Floats) -> Floats:
     """The local mean of the known voxels, which tends to their overall mean far from them."""
     mean = values[known].mean()
     sums, weights = ndimage.gaussian_filter(
-        np.stack([(values - mean) * known, known]), width, axes=(1, 2, 3), truncate=2.5
+        np.stack([(values - mean) * known, known]), width, axes=(1, 2, 3), truncate=4
     )
-    return mean + sums / (weights + 1e-4)
+    return mean + sums / (weights + 1e-6)

@@ -64,8 +64,10 @@ def _without(result: AnyResult, lost: Bools) -> AnyResult:
 
 
 def _rank(result: Result) -> tuple[float, ...]:
-    """Of two duplicates, the accepted one stays, or else the larger."""
-    return (result.status is not Status.ACCEPTED, -int(result.region.voxels.sum()), *result.seed)
+    """Of two duplicates the accepted one stays, or else the one whose seed is more central, or else the larger."""
+    assert result.ellipsoid is not None
+    off_center = round(float(result.ellipsoid.relative_distance(result.seed)), 1)
+    return (result.status is not Status.ACCEPTED, off_center, -int(result.region.voxels.sum()), *result.seed)
 
 
 def _overlapping_pairs(results: Sequence[Result]) -> Iterator[tuple[int, int]]:

@@ -29,7 +29,7 @@ def checked_point(point_lps: Point, grid: Grid, role: str = "seed") -> Floats:
     if not np.isfinite(point).all():
         raise InputError(f"The {role} is {format_point(point)}; give three finite numbers (L, P, S).")
     if not grid.contains(point):
-        first, last = grid.to_lps(np.outer((0, 1), np.subtract(grid.shape, 1)))
+        first, *_, last = grid.corners_lps()
         remedy = (
             "it would be inside with RAS and LPS swapped, so check which system its coordinates are in"
             if grid.contains(swap_ras_lps(point))

@@ -1,24 +1,27 @@
 """Inhibition of return on a CT: fit, outline and judge, then repel that fit and go again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.meanshift.fitting import Gaussian
 from meanshiftseg.meanshift.parsing import inhibit_return
-from meanshiftseg.meanshift.priors import Prior
+from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, quantile
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule.corrections import Corrections
-from meanshiftseg.nodule.outline import Guides, Outline, refine_outline, trace_outline
+from meanshiftseg.nodule.outline import Guides, Outline
 from meanshiftseg.nodule.scan import Scan
-from meanshiftseg.nodule.search import nodule_scales
-from meanshiftseg.nodule.verdict import judge
+from meanshiftseg.nodule.search import clicked_level, nodule_scales
+from meanshiftseg.nodule.tracing import HEADROOM_HU, refine_outline, trace_outline
+from meanshiftseg.nodule.verdict import Shape, judge, reaches
 
 _RADIUS_IN_SIGMAS = 1.55
 """A blurred nodule's radius over the standard deviation fitted to it."""
-EC, EE, ER, ES, CL = 1.0, 0.5, 0.2, 0.5, 2.5
+# Ground glass around a solid core is still this far above lung, on most sides, where the core's blur has died away.
+_HALO_CONTRAST_HU, _HALO_DISTANCE_MM, _HALO_QUANTILE = 140.0, 2.3, 0.3
+_MIN_HALO_WIDTH_MM = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,42 +29,65 @@ class Attempt:
     """One Gaussian fit in the scan frame, the outline that it led to, and the verdict on that."""
 
     fit: Ellipsoid
-    outline: Outline | None
-    guides: Guides
-    status: Status
-    reason: str
+    outline: Outline | None = None
+    guides: Guides = field(default_factory=Guides)
+    status: Status = Status.FAILED
+    reason: str = "What lies at the click has no edge towards lung."
 
 
-def attempts(scan: Scan, corrections: Corrections, expected: Ellipsoid | None = None) -> Iterator[Attempt]:
+def attempts(scan: Scan, corrections: Corrections) -> Iterator[Attempt]:
     """The structures around the click in the order visited, each computed only when asked for."""
-    seed_mm = corrections.seed_mm
-    patches = nodule_scales(scan, seed_mm)
-    sketches: dict[Gaussian, Outline | None] = {}
+    level_hu = clicked_level(scan, corrections.seed_mm)
+    for attempt in _outlined_fits(scan, corrections, level_hu, SOFT_TISSUE_HU):
+        if attempt.outline is None:
+            yield attempt
+            continue
+        whole = _with_halo(scan, corrections, attempt.outline) or attempt
+        status, reason = judge(whole.outline or attempt.outline, corrections.seed_mm)
+        yield replace(whole, status=status, reason=reason)
+
+
+def _outlined_fits(scan: Scan, corrections: Corrections, level_hu: float, ceiling_hu: float) -> Iterator[Attempt]:
+    """Each round outlines the fit of every scale roughly, and refines the most promising."""
+    seed_mm, sketches = corrections.seed_mm, dict[Gaussian, Outline | None]()
+    patches = nodule_scales(scan, seed_mm, level_hu)
 
     def promise(gaussian: Gaussian) -> float:
         patch, prior = patches[gaussian.scale], corrections.stretched(_ellipsoid_of(gaussian))
         sketch = sketches[gaussian] = trace_outline(patch, prior, corrections.guides(patch, prior))
         if sketch is None:
             return 0.0
-        strength = (
-            sketch.coverage**EC
-            * sketch.contrast_hu**EE
-            * sketch.ellipsoid.mean_radius**ER
-            * (gaussian.support + 0.1) ** ES
-        )
-        return strength * (1 if sketch.distance_mm(seed_mm) < CL else 1e-3)
+        # How much of it is confirmed by mean shift and by edges, how strongly, and a slight preference for the whole.
+        confirmed = (sketch.coverage * (gaussian.support + 0.1)) ** 0.7
+        strength = confirmed * sketch.contrast_hu**0.5 * sketch.ellipsoid.mean_radius**0.2
+        return strength if reaches(sketch, seed_mm) else strength / 1000
 
-    attract = corrections.attractors() + ([Prior(expected.center, expected.matrix)] if expected else [])
-    for gaussian in inhibit_return(
-        list(patches), seed_mm, attract, corrections.repellers(), lambda fits: max(fits, key=promise)
+    def choose(gaussians: Sequence[Gaussian]) -> Gaussian:
+        return max(gaussians, key=promise)
+
+    for gaussian in inhibit_return(list(patches), seed_mm, corrections.attractors(), corrections.repellers(), choose):
+        if (sketch := sketches[gaussian]) is None:
+            yield Attempt(_ellipsoid_of(gaussian))
+        else:
+            guides = corrections.guides(sketch.patch, sketch.ellipsoid)
+            yield Attempt(_ellipsoid_of(gaussian), refine_outline(scan, sketch, guides, ceiling_hu), guides)
+
+
+def _with_halo(scan: Scan, corrections: Corrections, core: Outline) -> Attempt | None:
+    """The whole of a part-solid nodule, if the outline is only its solid core."""
+    spokes_mm = core.spokes_mm
+    spokes_mm *= 1 + _HALO_DISTANCE_MM / np.linalg.norm(spokes_mm, axis=1, keepdims=True)
+    halo_hu = quantile(core.patch.along(core.center_mm, spokes_mm, [1.0]), _HALO_QUANTILE)
+    if (
+        min(core.nodule_hu - halo_hu, halo_hu - scan.lung_around(core.ellipsoid)) < _HALO_CONTRAST_HU
+        or Shape.of(core).distinctness < 0
     ):
-        fit, sketch = _ellipsoid_of(gaussian), sketches[gaussian]
-        if sketch is None:
-            yield Attempt(fit, None, Guides(), Status.FAILED, "What lies at the click has no edge towards lung.")
-            continue
-        guides = corrections.guides(sketch.patch, sketch.ellipsoid)
-        outline = refine_outline(scan, sketch, guides)
-        yield Attempt(fit, outline, guides, *judge(outline, seed_mm))
+        return None
+    center_mm = core.ellipsoid.center
+    whole = next(_outlined_fits(scan, replace(corrections, seed_mm=center_mm), halo_hu, halo_hu + HEADROOM_HU), None)
+    if whole is None or whole.outline is None or judge(whole.outline, center_mm)[0] is not Status.ACCEPTED:
+        return None
+    return whole if whole.outline.ellipsoid.mean_radius > core.ellipsoid.mean_radius + _MIN_HALO_WIDTH_MM else None
 
 
 def _ellipsoid_of(gaussian: Gaussian) -> Ellipsoid:

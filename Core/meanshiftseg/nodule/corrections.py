@@ -8,12 +8,11 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.meanshift.priors import Prior
-from meanshiftseg.nodule.outline import Guides, sample_along
+from meanshiftseg.nodule.outline import Guides
 from meanshiftseg.nodule.scan import Patch
 
 _MIN_WIDTH_MM = 1.5
-_NECK_SEARCH = np.linspace(0.4, 1, 13)
-"""Where a cut may lie, from the nodule's centre (0) to the last voxel before the excluded point (1)."""
+_CUTS_TRIED = 13
 _DISC = np.array([(u, v) for u in np.linspace(-1, 1, 11) for v in np.linspace(-1, 1, 11) if u * u + v * v <= 1])
 
 
@@ -25,10 +24,12 @@ class Corrections:
     include_mm: Sequence[Floats]
     exclude_mm: Sequence[Floats]
     voxel_mm: Floats
+    expected: Ellipsoid | None = None
 
     def attractors(self) -> list[Prior]:
         """Each as wide as its distance from the click: the nodule reaches the point, but is not centred on it."""
-        return [Prior(point, self._width_mm(point) ** 2) for point in self.include_mm]
+        included = [Prior(point, self._width_mm(point) ** 2) for point in self.include_mm]
+        return [*included, Prior(self.expected.center, self.expected.matrix)] if self.expected else included
 
     def repellers(self) -> list[Prior]:
         """Each fades out before it reaches the click."""
@@ -61,10 +62,10 @@ class Corrections:
         normal = span_mm / np.linalg.norm(span_mm)
         last_mm = normal @ point_mm - np.abs(normal) @ self.voxel_mm / 2 - 1e-3
         first_mm = max(normal @ kept for kept in (anchor_mm + 0.4 * span_mm, self.seed_mm, *self.include_mm))
-        offsets_mm = np.linspace(min(first_mm, last_mm), last_mm, len(_NECK_SEARCH))
+        offsets_mm = np.linspace(min(first_mm, last_mm), last_mm, _CUTS_TRIED)
         disc_mm = _DISC @ np.linalg.svd(normal[None])[2][1:] * prior.mean_radius
         areas = [
-            sample_along(patch, anchor_mm + (offset - normal @ anchor_mm) * normal, disc_mm, [1.0]).sum()
+            patch.along(anchor_mm + (offset - normal @ anchor_mm) * normal, disc_mm, [1.0]).sum()
             for offset in offsets_mm
         ]
         return normal, float(offsets_mm[np.argmin(areas)])

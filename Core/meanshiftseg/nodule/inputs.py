@@ -32,7 +32,7 @@ class Click:
     include, exclude
         Points that are, and are not, part of the nodule: attractive and repulsive priors.
     candidate
-        The index in ``Nodule.candidates`` of the fit to outline; by default the first that passes for a nodule.
+        The index in ``Nodule.candidates`` of the fit to outline; by default the first that does not fail.
     expected
         Where an earlier scan puts the nodule: an attractive prior.
     """

@@ -10,7 +10,7 @@ from meanshiftseg.runtime.jit import kernel
 
 @kernel
 def resample_axis(source: Floats, first: float, step: float, width: float, target: Floats) -> None:
-    """Add to ``target`` the middle axis, tent-filtered at ``first + n * step``. Past the ends, the last sample goes on."""
+    """Add the middle axis, tent-filtered at ``first + n * step``, to ``target``. The end samples go on outside."""
     length = source.shape[1]
     for n in range(target.shape[1]):
         center = first + n * step

@@ -1,14 +1,13 @@
 """From clicks to measured nodules: the one way in for every interface."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.geometry.arrays import Floats, Point
-from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.arrays import Point
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import check_hounsfield
 from meanshiftseg.measurement.nodule import measure_nodule
@@ -17,6 +16,7 @@ from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.result import CANCELLED_REASON, Status
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.nodule.candidates import Attempt, attempts
+from meanshiftseg.nodule.cautions import scan_cautions
 from meanshiftseg.nodule.corrections import Corrections
 from meanshiftseg.nodule.inputs import Click, NoduleParameters
 from meanshiftseg.nodule.result import Candidate, Nodule
@@ -25,9 +25,8 @@ from meanshiftseg.nodule.voxels import outline_voxels
 from meanshiftseg.runtime.threads import Progress, map_in_threads
 
 _DEFAULTS = NoduleParameters()
-_MAX_CANDIDATE = 19
+_MAX_CANDIDATES = 20
 _MAX_INCLUDE_DISTANCE_MM = 60.0
-_STATUS_RANK = {Status.ACCEPTED: 0, Status.DOUBTFUL: 1, Status.FAILED: 2}
 
 
 def segment_nodule(
@@ -51,7 +50,7 @@ def segment_nodule(
     include, exclude
         Points that are, and are not, part of the nodule.
     candidate
-        The index of the fit to outline; by default the first that passes for a nodule.
+        The index of the fit to outline; by default the first that does not fail.
     obstacles
         Masks of existing segments on the image's grid. The result takes none of their voxels.
 
@@ -98,8 +97,10 @@ def _checked(click: Click, image: Volume) -> Click:
     seed = checked_point(click.seed, image.grid)
     include = [checked_point(point, image.grid, "include point") for point in click.include]
     exclude = [checked_point(point, image.grid, "exclude point") for point in click.exclude]
-    if click.candidate is not None and click.candidate not in range(_MAX_CANDIDATE + 1):
-        raise InputError(f"The candidate is {click.candidate!r}; give a whole number from 0 to {_MAX_CANDIDATE}.")
+    if click.candidate is not None and click.candidate not in range(_MAX_CANDIDATES):
+        raise InputError(
+            f"There is no such candidate; give a whole number that names one of the first {_MAX_CANDIDATES}."
+        )
     for point in include:
         if (distance_mm := np.linalg.norm(point - seed)) > _MAX_INCLUDE_DISTANCE_MM:
             raise InputError(f"An include point is {distance_mm:.0f} mm from its seed; make it a seed of its own.")
@@ -107,51 +108,50 @@ def _checked(click: Click, image: Volume) -> Click:
 
 
 def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParameters) -> Nodule:
-    seed_lps = np.asarray(click.seed)
-    corrections = Corrections(
-        scan.from_lps(seed_lps),
-        [*map(scan.from_lps, click.include)],
-        [*map(scan.from_lps, click.exclude)],
-        scan.spacing_mm,
-    )
-    search = attempts(scan, corrections, click.expected and scan.ellipsoid_from_lps(click.expected))
+    search = attempts(scan, _corrections(scan, click))
     if click.candidate is None:
-        tried = _until_accepted(islice(search, parameters.max_candidates))
-        chosen = min(range(len(tried)), key=lambda n: _STATUS_RANK[tried[n].status], default=0)
+        tried = list(_until_plausible(islice(search, parameters.max_candidates)))
+        chosen = len(tried) - 1 if tried and tried[-1].status is not Status.FAILED else 0
     else:
         tried, chosen = list(islice(search, int(click.candidate) + 1)), int(click.candidate)
     candidates = tuple(Candidate(scan.ellipsoid_to_lps(each.fit), each.status is Status.ACCEPTED) for each in tried)
+    seed_lps = np.asarray(click.seed)
 
     def failure(reason: str) -> Nodule:
         return replace(Nodule.failure(image, seed_lps, reason), candidates=candidates)
 
     if chosen >= len(tried):
         return failure(
-            "There is no further candidate near the click."
-            if tried
-            else "Nothing near the click stands out from the lung."
+            "There is no further candidate near the click." if tried else "Nothing at the click is set in lung."
         )
     attempt = tried[chosen]
+    # A user who asks for a candidate by number gets its outline, whatever the verdict.
     if attempt.outline is None or (attempt.status is Status.FAILED and click.candidate is None):
         return failure(attempt.reason)
-    region = outline_voxels(scan, attempt.outline, attempt.guides).oriented_like(image.grid.steps_lps)
+    region = outline_voxels(scan, attempt.outline, attempt.guides)
     if not region.voxels.any():
         return failure("The outline holds no whole voxel.")
+    reason = " ".join([attempt.reason, *scan_cautions(scan, region, attempt.outline)]).strip()
     return Nodule(
         seed=seed_lps,
-        status=Status.ACCEPTED if attempt.status is Status.ACCEPTED else Status.DOUBTFUL,
-        reason=attempt.reason,
-        region=region,
+        status=Status.DOUBTFUL if reason else Status.ACCEPTED,
+        reason=reason,
+        region=region.oriented_like(image.grid.steps_lps),
         ellipsoid=scan.ellipsoid_to_lps(attempt.outline.ellipsoid),
         candidates=candidates,
         candidate=chosen,
     )
 
 
-def _until_accepted(search: Iterator[Attempt]) -> list[Attempt]:
-    tried = []
+def _corrections(scan: Scan, click: Click) -> Corrections:
+    include_mm, exclude_mm = ([scan.from_lps(point) for point in points] for points in (click.include, click.exclude))
+    expected = scan.ellipsoid_from_lps(click.expected) if click.expected else None
+    return Corrections(scan.from_lps(click.seed), include_mm, exclude_mm, scan.spacing_mm, expected)
+
+
+def _until_plausible(search: Iterator[Attempt]) -> Iterator[Attempt]:
+    """A doubtful fit ends the search too: what follows one is usually a fragment of it."""
     for attempt in search:
-        tried.append(attempt)
-        if attempt.status is Status.ACCEPTED:
-            break
-    return tried
+        yield attempt
+        if attempt.status is not Status.FAILED:
+            return

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.nodule import kernels
 
 _PER_CUBE_EDGE = 8
@@ -18,10 +18,10 @@ def _cube_sphere() -> Floats:
 
 
 DIRECTIONS = _cube_sphere()
-OPPOSITE = np.roll(np.arange(len(DIRECTIONS)), len(DIRECTIONS) // 2)
 COSINES = (DIRECTIONS @ DIRECTIONS.T).astype(np.float32)
 NEIGHBOURS = np.argsort(-COSINES.round(5), axis=1, kind="stable")[:, :25].astype(np.uint16)
 """For each direction, those within about 30°, from the nearest (itself) to the farthest."""
+_RING = NEIGHBOURS[:, :9].T.astype(np.intp, order="C")
 NEAREST_RAY = (
     (
         (np.moveaxis(np.indices((_TABLE_SIZE,) * 3, np.float32), 0, -1) - _TABLE_SIZE // 2)
@@ -31,6 +31,11 @@ NEAREST_RAY = (
     .astype(np.uint16)
 )
 """A look-up table over the cube around the unit sphere."""
+
+
+def local_mean(values: Array) -> Floats:
+    """Each ray's value averaged with those of the eight around it."""
+    return values[_RING].sum(axis=0) / len(_RING)
 
 
 def convex_hull(radii: Floats) -> Floats:

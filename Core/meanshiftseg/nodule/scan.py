@@ -1,5 +1,6 @@
 """Reading small pieces of a CT in one frame, whatever the size, type and order of its voxels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Box, Floats, Point
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import read_hounsfield
+from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, lung_level, read_hounsfield
 from meanshiftseg.nodule import kernels
+
+_MIN_LUNG_REACH_MM = 12.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,14 @@ class Patch:
 
     def index_of(self, point_mm: Floats) -> Floats:
         return (point_mm - self.origin_mm) / self.pitch_mm
+
+    def along(self, center_mm: Floats, spokes_mm: Floats, multiples: Sequence[float]) -> Floats:
+        """The values at each multiple of each spoke: a row per spoke."""
+        profiles = np.empty((len(spokes_mm), len(multiples)))
+        kernels.sample_rays(
+            self.values, self.index_of(center_mm), spokes_mm / self.pitch_mm, np.array(multiples), profiles
+        )
+        return profiles
 
 
 class Scan:
@@ -56,14 +67,29 @@ class Scan:
     def hounsfield(self, box: Box, ceiling_hu: float) -> Floats:
         return read_hounsfield(self.volume.voxels[box], ceiling_hu)
 
+    def lung_around(self, nodule: Ellipsoid) -> float:
+        """The attenuation of the lung within a few radii."""
+        reach_mm = max(3 * nodule.mean_radius, _MIN_LUNG_REACH_MM)
+        return self.lung_within(nodule.center, reach_mm)
+
+    def lung_within(self, center_mm: Floats, reach_mm: float = _MIN_LUNG_REACH_MM) -> float:
+        return lung_level(self.patch(center_mm, reach_mm / 9, 19, SOFT_TISSUE_HU).values)
+
     def patch(self, center_mm: Floats, pitch_mm: float, size: int, ceiling_hu: float, blur_mm: float = 0) -> Patch:
         """Clipped before it is smoothed, so that what is brighter than the nodule cannot outshine it."""
         origin_mm, width_mm = center_mm - (size - 1) / 2 * pitch_mm, max(pitch_mm, blur_mm)
         box = self.box(origin_mm - width_mm, origin_mm + (size - 1) * pitch_mm + width_mm)
+        # Two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
+        strides = np.maximum(pitch_mm / 2 // self.spacing_mm, 1).astype(int).tolist()
+        anchors = np.round(center_mm / self.spacing_mm).astype(int).tolist()
+        box = tuple(
+            slice(min(part.start + (anchor - part.start) % stride, part.stop - 1), part.stop, stride)
+            for part, anchor, stride in zip(box, anchors, strides, strict=True)
+        )
         values = self.hounsfield(box, ceiling_hu)
-        for axis, (part, spacing) in enumerate(zip(box, self.spacing_mm, strict=True)):
-            source = values.reshape(size**axis, part.stop - part.start, -1)
+        for axis, (part, length, spacing) in enumerate(zip(box, values.shape, self.spacing_mm * strides, strict=True)):
+            source = values.reshape(size**axis, length, -1)
             values = np.zeros((size**axis, size, source.shape[2]), np.float32)
-            first = origin_mm[axis] / spacing - part.start
+            first = origin_mm[axis] / spacing - part.start / part.step
             kernels.resample_axis(source, first, pitch_mm / spacing, max(width_mm / spacing, 1.0), values)
         return Patch(values.reshape(size, size, size), origin_mm, pitch_mm)

@@ -6,36 +6,36 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.meanshift.scale_space import Scale
-from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, lung_level, quantile
+from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, quantile
 from meanshiftseg.nodule import kernels
 from meanshiftseg.nodule.scan import Patch, Scan
 
-_PITCHES_MM = (0.7, 1.4, 2.8)
+_PITCHES_MM = (0.7, 1.4, 2.8, 5.6)
 _PATCH_SIZE = 19
-_SIGMAS_IN_PITCHES = 1.1 * 2 ** (np.arange(5) / 3)
-"""A third of an octave apart. The coarsest patch takes all five, the others the first three."""
-_CLICK_PATCH_SIZE = 7
-_CLICK_QUANTILE = 0.8
+_SIGMAS_IN_PITCHES = 1.1 * 2 ** (np.arange(3) / 3)
+"""A third of an octave apart. The coarsest patch takes only two."""
 _HEADROOM_HU = 50.0
 _MIN_WINDOW_HU = 150.0
 _LINES = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 
 
-def nodule_scales(scan: Scan, seed_mm: Floats) -> dict[Scale, Patch]:
+def clicked_level(scan: Scan, seed_mm: Floats) -> float:
+    """The attenuation of the denser voxels within 2 mm of the click."""
+    return quantile(scan.patch(seed_mm, _PITCHES_MM[0], 7, SOFT_TISSUE_HU).values, 0.8)
+
+
+def nodule_scales(scan: Scan, seed_mm: Floats, level_hu: float) -> dict[Scale, Patch]:
     """Each scale, with the CT that it was made from.
 
-    The CT is clipped just above the attenuation at the click, so that ground glass weighs as much as a vessel in it.
+    The CT is clipped just above ``level_hu``, so that ground glass weighs as much as a vessel or a rib beside it.
     """
-    lung_hu = lung_level(scan.patch(seed_mm, _PITCHES_MM[1], _PATCH_SIZE, SOFT_TISSUE_HU).values)
-    clicked_hu = quantile(
-        scan.patch(seed_mm, _PITCHES_MM[0], _CLICK_PATCH_SIZE, SOFT_TISSUE_HU).values, _CLICK_QUANTILE
-    )
-    ceiling_hu = min(max(clicked_hu + _HEADROOM_HU, lung_hu + _MIN_WINDOW_HU), SOFT_TISSUE_HU)
+    lung_hu = scan.lung_within(seed_mm)
+    ceiling_hu = min(max(level_hu + _HEADROOM_HU, lung_hu + _MIN_WINDOW_HU), SOFT_TISSUE_HU)
     scales = {}
     for pitch_mm in _PITCHES_MM:
         patch = scan.patch(seed_mm, pitch_mm, _PATCH_SIZE, ceiling_hu)
         weights = _prominence(np.maximum(patch.values, lung_hu))
-        for sigma in _SIGMAS_IN_PITCHES[: None if pitch_mm == _PITCHES_MM[-1] else 3]:
+        for sigma in _SIGMAS_IN_PITCHES[: 2 if pitch_mm == _PITCHES_MM[-1] else None]:
             scales[Scale(weights, patch.origin_mm, np.full(3, pitch_mm), float(sigma * pitch_mm))] = patch
     return scales
 

@@ -1,39 +1,98 @@
-"""Whether an outline is a nodule: the goodness-of-fit test of the nodule pipeline."""
+"""Whether an outline is a nodule: the goodness-of-fit test that drives inhibition of return on a CT."""
+
+from dataclasses import dataclass
 
 import numpy as np
+
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import rays
-from meanshiftseg.nodule.outline import Outline, sample_along
+from meanshiftseg.nodule.outline import Outline
 
-CLICK_MM = 2.0
+_CLICK_TOLERANCE_MM = 2.0
+_MAX_SPUR_IN_RADII, _MIN_SPUR_HEIGHT = 0.7, 0.35
+_MIN_CONTRAST_HU, _SURE_CONTRAST_HU = 50.0, 100.0
+_DIAMETER_RANGE_MM = (2.4, 44.0)
+"""Of the half-height outline, for nodules of 3 to 40 mm."""
+_MIN_DISTINCTNESS, _SURE_DISTINCTNESS = -0.35, 0.2
+_ELONGATION_WEIGHT = 0.15
+_BEYOND = (1.5, 1.9)
+"""Where to look past the outline for more of the same tissue, in outline radii."""
 
 
-def features(outline):
-    f = (
-        sample_along(outline.patch, outline.center_mm, outline.spokes_mm, [1.5, 1.9]) - outline.lung_hu
-    ) / outline.contrast_hu
-    f = f.clip(0, 1).min(1)
-    g = f[rays.NEIGHBOURS[:, :9]].mean(1)
-    far = rays.COSINES[g.argmax()] < -0.5
-    r = outline.ellipsoid.radii
-    return dict(
-        cov=outline.coverage,
-        con=outline.contrast_hu,
-        lung=outline.lung_hu,
-        R=outline.ellipsoid.mean_radius,
-        el=r[0] / r[1],
-        el2=r[0] / r[2],
-        g1=g.max(),
-        g2=g[far].max(),
-        gm=f.mean(),
+@dataclass(frozen=True)
+class Shape:
+    """Three ways in which an outline can be unlike a nodule, each 0 for a free ball.
+
+    Attributes
+    ----------
+    attachment
+        The share of the outline that does not border on lung.
+    continuation
+        How fully the tissue goes on at two opposite sides, as a vessel does.
+    elongation
+        From the ratio of the longest radius to the shortest.
+    """
+
+    attachment: float
+    continuation: float
+    elongation: float
+
+    @classmethod
+    def of(cls, outline: Outline) -> "Shape":
+        beyond_hu = outline.patch.along(outline.center_mm, outline.spokes_mm, _BEYOND)
+        filled = ((np.minimum(*beyond_hu.T) - outline.lung_hu) / outline.contrast_hu).clip(0, 1)
+        filled = rays.local_mean(filled)
+        opposite = rays.COSINES[filled.argmax()] < -0.5
+        radii = outline.ellipsoid.radii
+        return cls(
+            1 - outline.coverage, float(filled[opposite].max()), _ELONGATION_WEIGHT * float(radii[0] / radii[2] - 1)
+        )
+
+    @property
+    def distinctness(self) -> float:
+        return 1 - self.attachment - self.continuation - self.elongation
+
+    @property
+    def worst_flaw(self) -> str:
+        if self.attachment > max(self.continuation, self.elongation):
+            return "Too little of its outline borders on lung; it may be chest wall, rib or mediastinum."
+        if self.continuation > self.elongation:
+            return "It goes on at both ends, like a vessel."
+        return "It is long or flat, like a vessel, a fissure or a scar."
+
+
+def reaches(outline: Outline, seed_mm: Floats) -> bool:
+    """Whether the click is in the outline, or in a spur or attachment that dense tissue joins to it."""
+    distance_mm = outline.distance_mm(seed_mm)
+    if (
+        distance_mm <= _CLICK_TOLERANCE_MM
+        or distance_mm > _CLICK_TOLERANCE_MM + _MAX_SPUR_IN_RADII * outline.ellipsoid.mean_radius
+    ):
+        return distance_mm <= _CLICK_TOLERANCE_MM
+    way_hu = outline.patch.along(
+        outline.center_mm, (seed_mm - outline.center_mm)[None], np.linspace(0.5, 1, 8).tolist()
     )
+    return bool(way_hu.min() > outline.lung_hu + _MIN_SPUR_HEIGHT * outline.contrast_hu)
 
 
-def judge(outline: Outline, seed_mm) -> tuple[Status, str]:
-    if outline.distance_mm(seed_mm) > CLICK_MM:
-        return Status.FAILED, "The nearest structure does not reach the click."
-    if outline.lung_hu > -450 or outline.contrast_hu < 60:
-        return Status.FAILED, "There is no lung around the click."
-    if outline.coverage < 0.3:
-        return Status.DOUBTFUL, "Little of the outline borders on lung."
+def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, str]:
+    """The status, with the reason unless it is accepted."""
+    shape, diameter_mm = Shape.of(outline), 2 * outline.ellipsoid.mean_radius
+    too_faint = f"It stands only {outline.contrast_hu:.0f} HU above the lung around it."
+    if not reaches(outline, seed_mm):
+        return Status.FAILED, "The nearest structure does not reach the click; click inside the nodule."
+    if outline.lung_hu > MAX_LUNG_HU / 2:
+        return Status.FAILED, "There is no aerated lung around the click."
+    if outline.contrast_hu < _MIN_CONTRAST_HU:
+        return Status.FAILED, too_faint
+    if shape.distinctness < _SURE_DISTINCTNESS:
+        return Status.FAILED if shape.distinctness < _MIN_DISTINCTNESS else Status.DOUBTFUL, shape.worst_flaw
+    if outline.lung_hu > MAX_LUNG_HU:
+        return Status.DOUBTFUL, f"Its surroundings are too dense for lung, at {outline.lung_hu:.0f} HU."
+    if outline.contrast_hu < _SURE_CONTRAST_HU:
+        return Status.DOUBTFUL, too_faint
+    if not _DIAMETER_RANGE_MM[0] <= diameter_mm <= _DIAMETER_RANGE_MM[1]:
+        return Status.DOUBTFUL, f"At {diameter_mm:.1f} mm it is outside the range of 3 to 40 mm."
     return Status.ACCEPTED, ""

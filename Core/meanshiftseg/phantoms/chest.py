@@ -35,8 +35,12 @@ class Phantom:
     volumes_mm3: tuple[float, ...]
 
 
+def _single(values: ArrayLike) -> Floats:
+    return np.asarray(values, np.float32)
+
+
 def ball(center_lps: Point, radius_mm: float, hu: float = _TISSUE_HU) -> Part:
-    return Part(lambda points: np.linalg.norm(points - np.float32(center_lps), axis=-1) - radius_mm, hu)
+    return Part(lambda points: np.linalg.norm(points - _single(center_lps), axis=-1) - radius_mm, hu)
 
 
 def ellipsoid(shape: Ellipsoid, hu: float = _TISSUE_HU) -> Part:
@@ -44,14 +48,16 @@ def ellipsoid(shape: Ellipsoid, hu: float = _TISSUE_HU) -> Part:
 
 
 def tube(through_lps: Point, direction: Point, radius_mm: float, hu: float = _TISSUE_HU) -> Part:
-    along = np.float32(direction) / np.linalg.norm(direction)
-    across = np.float32(np.eye(3) - np.outer(along, along))
-    return Part(lambda points: np.linalg.norm((points - np.float32(through_lps)) @ across, axis=-1) - radius_mm, hu)
+    along = _single(direction) / np.linalg.norm(direction)
+    across = _single(np.eye(3) - np.outer(along, along))
+    return Part(lambda points: np.linalg.norm((points - _single(through_lps)) @ across, axis=-1) - radius_mm, hu)
 
 
 def wall(through_lps: Point, outwards: Point, hu: float = _TISSUE_HU) -> Part:
     """All that lies beyond a plane."""
-    return Part(lambda points: (np.float32(through_lps) - points) @ np.float32(outwards / np.linalg.norm(outwards)), hu)
+    return Part(
+        lambda points: (_single(through_lps) - points) @ _single(np.asarray(outwards) / np.linalg.norm(outwards)), hu
+    )
 
 
 def chest_ct(
@@ -73,9 +79,9 @@ def chest_ct(
     grid = Grid(shape, -steps_lps @ np.subtract(shape, 1) / 2, steps_lps)
     # A voxel is the mean of several samples along an axis where it is long.
     splits = np.maximum(np.round(spacing_kji / _SAMPLE_MM / 1.2), 1).astype(int)
-    indices = [np.float32((np.arange(n * split) + 0.5) / split - 0.5) for n, split in zip(shape, splits, strict=True)]
-    points = sum(axis[..., None] * np.float32(step) for axis, step in zip(np.ix_(*indices), steps_lps.T, strict=True))
-    points += np.float32(grid.origin_lps)
+    indices = [_single((np.arange(n * split) + 0.5) / split - 0.5) for n, split in zip(shape, splits, strict=True)]
+    k, j, i = (axis[..., None] * _single(step) for axis, step in zip(np.ix_(*indices), steps_lps.T, strict=True))
+    points = _single(grid.origin_lps) + k + j + i
     values = np.full(points.shape[:3], _LUNG_HU, np.float32)
     edge_mm = _BLUR_MM / 3  # a slightly soft edge keeps the volume exact between samples
     for part in parts:

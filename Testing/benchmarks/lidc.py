@@ -1,0 +1,64 @@
+"""Reading the LIDC-IDRI cases in a benchmark's data folder."""
+
+import csv
+import tempfile
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+import meanshiftseg as ms
+
+
+@dataclass(frozen=True)
+class Case:
+    row: dict
+    image: sitk.Image
+    truth: np.ndarray
+
+    @property
+    def clicks(self):
+        return clicks_of(self.row)
+
+    @property
+    def is_held_out(self):
+        """About a third of the patients, on whom nothing is tuned."""
+        return zlib.crc32(self.row["patient_id"].encode()) % 3 == 0
+
+    @property
+    def has_full_context(self):
+        return self.row["set"] != "native_slab"
+
+
+def rows(data):
+    with (data / "nodules" / "cases.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def clicks_of(row):
+    return [tuple(float(row[f"click{n}_{axis}"]) for axis in "lps") for n in (1, 2, 3)]
+
+
+def nodule_cases(data):
+    for row in rows(data):
+        image, mask = (sitk.ReadImage(data / "nodules" / f"{row['id']}_{name}.nrrd") for name in ("ct", "mask"))
+        yield Case(row, image, sitk.GetArrayFromImage(mask) > 0)
+
+
+def whole_scans(data):
+    """Each scan with its label array and a click in each of its nodules."""
+    for labels in sorted((data / "chest").glob("*_nodules.nrrd")):
+        patient = labels.name.removesuffix("_nodules.nrrd")
+        with tempfile.TemporaryDirectory() as folder:
+            path = labels.with_name(f"{patient}_ct.nrrd")
+            if not path.exists():
+                with zipfile.ZipFile(labels.with_name(f"{patient}_dicom.zip")) as archive:
+                    archive.extractall(path := Path(folder))
+            image = ms.read_image(path)
+        seeds = [
+            clicks_of(row)[0] for row in rows(data) if row["patient_id"] == patient and row["set"] == "native_full"
+        ]
+        yield image, sitk.GetArrayFromImage(sitk.ReadImage(labels)), seeds
