@@ -24,7 +24,7 @@ def random_shift(rng):
 
 def phantom_errors(rng, diameter_mm, ratio):
     def scan(radius, shift, spacing):
-        others = [wall(shift + (18, 0, 0), (1, 0.2, 0)), tube(shift + (-16, -9, 0), (0.2, 0.3, 1), 1.6)]
+        others = [wall(np.add(shift, (18, 0, 0)), (1, 0.2, 0)), tube(np.add(shift, (-16, -9, 0)), (0.2, 0.3, 1), 1.6)]
         return chest_ct([ball(shift, radius), *others], extent_mm=86, spacing_mm=spacing, seed=rng.integers(10**6))
 
     before = scan(diameter_mm / 2, np.zeros(3), (0.7, 0.7, 1.25))
@@ -34,7 +34,7 @@ def phantom_errors(rng, diameter_mm, ratio):
 
 
 def rescan(image, rng):
-    """The scan shifted, turned, smoothly warped, resliced and noisier; and the map from its points to the original's."""
+    """The scan shifted, turned, smoothly warped, resliced and noisier; and the map back to the original."""
     warp = sitk.BSplineTransformInitializer(image, (3, 3, 3))
     warp.SetParameters(rng.normal(0, 8, warp.GetNumberOfParameters()).tolist())
     center = image.TransformContinuousIndexToPhysicalPoint([n / 2 for n in image.GetSize()])

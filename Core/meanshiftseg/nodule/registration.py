@@ -54,6 +54,8 @@ def match_scans(baseline: Volume, later: Volume, nodules: Sequence[Ellipsoid]) -
 def match_around(
     baseline: Volume, later: Volume, nodule: Ellipsoid, nodules: Sequence[Ellipsoid], start: Match
 ) -> Match:
+    if not later.grid.contains(nodule.center + start.shift_lps):
+        return start
     match = start
     for pitch_mm, half_width_mm, reach_mm in _STAGES_MM:
         growth = max(1.0, 2 * nodule.mean_radius / half_width_mm)  # a block needs anatomy beside the nodule
@@ -77,7 +79,9 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
     linear, offset = crop.grid.lps_to_kji * pitch_mm / strides[:, None], crop.grid.to_kji(grid.origin_lps) / strides
     samples = ndimage.affine_transform(values, linear, offset, grid.shape, order=1, cval=np.nan)
     is_valid = np.isfinite(samples)
-    bulk = ndimage.grey_opening(np.where(is_valid, samples, SOFT_TISSUE_HU), _BULK_SAMPLES)
+    margin = _BULK_SAMPLES // 2  # what is out of sight may be dense, so a sliver of wall at the edge is bulk too
+    padded = np.pad(np.where(is_valid, samples, SOFT_TISSUE_HU), margin, constant_values=SOFT_TISSUE_HU)
+    bulk = ndimage.grey_opening(padded, _BULK_SAMPLES)[(slice(margin, -margin),) * 3]
     return _Block(Volume(np.where(is_valid, samples - _BULK_SUPPRESSION * bulk, 0), grid), is_valid)
 
 
