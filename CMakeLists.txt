@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.20.6...3.28.0 FATAL_ERROR)
+
+project(MeanShiftSegmentation)
+
+# The extension catalog needs the public addresses; docs/install.md lists what to fill in.
+set(EXTENSION_HOMEPAGE "")
+set(EXTENSION_CONTRIBUTORS "The MeanShiftSegmentation contributors")
+set(EXTENSION_DESCRIPTION "One-click segmentation and measurement of lung nodules in CT and of cell nuclei in 3D microscopy. For research only.")
+set(EXTENSION_ICONURL "")
+set(EXTENSION_SCREENSHOTURLS "")
+set(EXTENSION_DEPENDS "NA")
+
+find_package(Slicer REQUIRED)
+include(${Slicer_USE_FILE})
+
+# Builds what is in the calling folder into Slicer's folder of scripted modules, keeping the paths.
+function(build_scripted_folder name)
+  file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
+  file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.css *.js *.png *.ui)
+  slicerMacroBuildScriptedModule(NAME ${name} SCRIPTS ${scripts} RESOURCES ${resources} ${ARGN})
+endfunction()
+
+add_subdirectory(Core)
+add_subdirectory(PriorMeanShift)
+add_subdirectory(MSGVFSurface)
+
+include(${Slicer_EXTENSION_GENERATE_CONFIG})
+include(${Slicer_EXTENSION_CPACK})

@@ -1,0 +1,2 @@
+# The package lands beside the two modules, where they import it from.
+build_scripted_folder(MeanShiftSegmentationCore)

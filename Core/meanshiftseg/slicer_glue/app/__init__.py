@@ -1,0 +1,1 @@
+"""Living in the application: registering a module, installing packages and running headless."""

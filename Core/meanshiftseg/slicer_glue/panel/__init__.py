@@ -1,0 +1,1 @@
+"""The part of the module panel that both modules share."""

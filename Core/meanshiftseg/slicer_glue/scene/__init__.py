@@ -1,0 +1,1 @@
+"""Reading and writing MRML nodes. Needs no Qt."""

@@ -1,0 +1,65 @@
+"""A force field in the scene."""
+
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+
+from meanshiftseg.geometry.grid import swap_ras_lps
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.slicer_glue.scene.volumes import add_volume
+from meanshiftseg.surface.result import Surface
+
+_ARROWS_PER_RADIUS = 4
+
+
+def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
+    """The field as a vector volume, and as a grid transform, which Slicer draws as arrows on any slice."""
+    from meanshiftseg.surface.pipeline import field_image
+
+    image = field_image(surface)
+    vectors_ras = swap_ras_lps(sitk.GetArrayViewFromImage(image))
+    grid = Volume.of(sitk.VectorIndexSelectionCast(image, 0)).grid
+    vectors = add_volume(Volume(vectors_ras, grid, surface.unit), name)
+    vectors.SetVoxelVectorType(vectors.VoxelVectorTypeSpatial)
+
+    assert surface.ellipsoid is not None
+    gap = surface.ellipsoid.mean_radius / _ARROWS_PER_RADIUS
+    longest = float(np.linalg.norm(vectors_ras, axis=-1).max())
+    arrows = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{name} arrows")
+    arrows.SetAndObserveTransformToParent(_displacements(vectors, gap / longest))
+    arrows.CreateDefaultDisplayNodes()
+    display = arrows.GetDisplayNode()
+    display.SetVisualizationMode(display.VIS_MODE_GLYPH)
+    display.SetGlyphSpacingMm(gap)
+    display.SetGlyphScalePercent(150)
+    display.SetGlyphDisplayRangeMinMm(gap / 50)
+    display.SetGlyphDisplayRangeMaxMm(2 * gap)
+    colors = display.GetColorMap()
+    colors.RemoveAllPoints()
+    colors.AddRGBPoint(0, 0.2, 0.6, 1.0)
+    colors.AddRGBPoint(gap, 1.0, 0.9, 0.2)
+    display.SetVisibility(True)
+    display.SetVisibility2D(True)
+    display.SetVisibility3D(False)
+    return vectors, arrows
+
+
+def _displacements(vectors: Any, scale: float) -> Any:
+    field = vtkImageData()
+    field.DeepCopy(vectors.GetImageData())
+    field.SetOrigin(vectors.GetOrigin())
+    field.SetSpacing(vectors.GetSpacing())
+    directions = vtkMatrix4x4()
+    vectors.GetIJKToRASDirectionMatrix(directions)
+    values = vtk_to_numpy(field.GetPointData().GetScalars()).reshape(*field.GetDimensions()[::-1], 3)
+    # The rim becomes zero, since a transform repeats its edge values without end.
+    values *= scale * np.pad(np.ones(np.subtract(values.shape[:3], 2)), 1)[..., None]
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetDisplacementGridData(field)
+    transform.SetGridDirectionMatrix(directions)
+    return transform

@@ -1,0 +1,27 @@
+"""How the module presents itself in Slicer."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from meanshiftseg.slicer_glue.app.module import SegmentationModule
+
+
+class MSGVFSurface(SegmentationModule):
+    samples = {  # noqa: RUF012
+        "NucleiPhantom": "microscopy.nuclei_cluster",
+        "WidefieldPhantom": "microscopy.widefield_nucleus",
+    }
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        self.parent.title = _("MSGVF Surface")
+        self.parent.helpText = _(
+            "Fits a closed surface to each cell nucleus, or other compact object, in a 3D image. Import a TIFF stack "
+            "or choose a volume, state its unit, and press <b>Click to segment</b> or <b>Find all nuclei</b>. "
+            "Sample Data has phantoms to try. For research only; not a medical device."
+        )
+        self.parent.acknowledgementText = _(
+            "The method is from Keuper M, Padeken J, Heun P, Burkhardt H, Ronneberger O. Mean shift gradient vector "
+            "flow: a robust external force field for 3D active surfaces. ICPR 2010."
+        )

@@ -1,0 +1,49 @@
+import pytest
+
+try:
+    import slicer
+
+    from slicer_host import application
+    from slicer_host.mrml import empty_scene
+except ImportError as error:
+    pytest.skip(f"slicer-core cannot be loaded: {error}", allow_module_level=True)
+
+from meanshiftseg.phantoms.chest import two_nodules
+from meanshiftseg.phantoms.microscopy import nuclei_cluster
+
+
+@pytest.fixture(autouse=True)
+def scene():
+    yield empty_scene()
+    vars(slicer.modules).pop("SegmentEditorWidget", None)
+
+
+@pytest.fixture
+def app():
+    try:
+        application.start()
+    except ImportError as error:
+        pytest.skip(f"Qt cannot be loaded: {error}")
+    return slicer.app
+
+
+@pytest.fixture
+def nodule_panel(app):
+    with application.open_panel("PriorMeanShift") as widget:
+        yield widget
+
+
+@pytest.fixture
+def surface_panel(app):
+    with application.open_panel("MSGVFSurface") as widget:
+        yield widget
+
+
+@pytest.fixture(scope="session")
+def chest():
+    return two_nodules()
+
+
+@pytest.fixture(scope="session")
+def nuclei():
+    return nuclei_cluster()

@@ -1,0 +1,123 @@
+"""What a user does to a scene, and sees in it."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonTransforms import vtkTransform
+
+from meanshiftseg.geometry.grid import swap_ras_lps
+from slicer_host.application import settle
+
+
+def point_list(points_lps, transform=None):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "P")
+    node.SetAndObserveTransformNodeID(transform and transform.GetID())
+    for point_ras in swap_ras_lps(np.reshape(points_lps, (-1, 3))):
+        node.AddControlPointWorld(point_ras.tolist())
+    return node
+
+
+def press(widget, name):
+    button = getattr(widget.ui, name)
+    assert button.enabled, f"{name} is disabled: {button.toolTip}"
+    button.click()
+    settle(widget)
+
+
+def click_in_view(widget, point_lps):
+    """As Slicer's views do it: the point follows the mouse until it is placed in the active list."""
+    logic = slicer.app.applicationLogic()
+    assert logic.GetInteractionNode().GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.Place
+    assert logic.GetInteractionNode().GetPlaceModePersistence()
+    node = slicer.mrmlScene.GetNodeByID(logic.GetSelectionNode().GetActivePlaceNodeID())
+    index = node.AddControlPoint(0, 0, 0)
+    node.SetNthControlPointPositionWorld(index, swap_ras_lps(point_lps).tolist(), node.PositionPreview)
+    settle(widget)
+    node.SetNthControlPointPositionWorld(index, swap_ras_lps(point_lps).tolist(), node.PositionDefined)
+    settle(widget)
+
+
+def drag(widget, node, index, *path_lps):
+    node.InvokeEvent(node.PointStartInteractionEvent)
+    for point_lps in path_lps:
+        node.SetNthControlPointPositionWorld(index, swap_ras_lps(point_lps).tolist())
+        settle(widget)
+    node.InvokeEvent(node.PointEndInteractionEvent)
+    settle(widget)
+
+
+def table_rows(node):
+    table = node.GetTable()
+    columns = [table.GetColumn(n) for n in range(table.GetNumberOfColumns())]
+    return [{each.GetName(): each.GetValue(row) for each in columns} for row in range(table.GetNumberOfRows())]
+
+
+def shown_column(widget, title):
+    table = widget.ui.resultsTable
+    (column,) = (n for n in range(table.columnCount) if table.horizontalHeaderItem(n).text().split("\n")[0] == title)
+    return [table.item(row, column).text() for row in range(table.rowCount)]
+
+
+def segment_ids(segmentation):
+    return list(segmentation.GetSegmentation().GetSegmentIDs())
+
+
+def voxels_of(segmentation, segment_id, volume):
+    """A segment on a volume's grid, by Slicer's own export."""
+    return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segment_id, volume) > 0
+
+
+def paint(segmentation, segment_id, volume, voxels):
+    """Give a segment these voxels, with Slicer's own tools."""
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels.astype(np.uint8), segmentation, segment_id, volume)
+
+
+def models(kind):
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if node.GetName().endswith(kind)]
+
+
+def segment_editor(segmentation):
+    """Segment Editor's real history, behind the calls of its widget."""
+    history = slicer.vtkSegmentationHistory()
+    history.SetSegmentation(segmentation.GetSegmentation())
+    return SimpleNamespace(
+        segmentationNode=lambda: segmentation,
+        saveStateForUndo=history.SaveState,
+        undo=history.RestorePreviousState,
+        redo=history.RestoreNextState,
+    )
+
+
+def save_and_reopen(path):
+    scene = slicer.mrmlScene
+    assert scene.WriteToMRB(str(path))
+    scene.Clear(False)
+    assert scene.ReadFromMRB(str(path))
+
+
+def rigid_transform(degrees, axis, shift_ras):
+    motion = vtkTransform()
+    motion.Translate(*shift_ras)
+    motion.RotateWXYZ(degrees, *axis)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    node.SetMatrixTransformToParent(motion.GetMatrix())
+    return node
+
+
+def grid_transform(displacement_ras, half_size=60.0, step=2.0):
+    """A non-linear transform, of the kind that Slicer's DICOM loader makes, from a function of RAS points."""
+    along = np.arange(-half_size, half_size + step, step)
+    points_ras = np.stack(np.meshgrid(along, along, along, indexing="ij")[::-1], axis=-1)
+    field = vtkImageData()
+    field.SetDimensions([len(along)] * 3)
+    field.SetOrigin([-half_size] * 3)
+    field.SetSpacing([step] * 3)
+    field.GetPointData().SetScalars(numpy_to_vtk(displacement_ras(points_ras).reshape(-1, 3), deep=True))
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetDisplacementGridData(field)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    node.SetAndObserveTransformToParent(transform)
+    return node
