@@ -89,7 +89,7 @@ def _levels(patch: Patch, center_mm: Floats, spokes_mm: Floats) -> tuple[float, 
     body, outside = profiles[: -len(_OUTSIDE)], profiles[-len(_OUTSIDE) :]
     # Just under half of the directions lead to lung even on a flat wall.
     lung_hu = quantile(outside.sum(axis=0), 0.45) / len(outside)
-    return lung_hu, max(quantile(body[: len(_INSIDE)], 0.75), quantile(body.max(axis=0), 0.5))
+    return lung_hu, max(quantile(body[: len(_INSIDE)], 0.55), quantile(body.max(axis=0), 0.5))
 
 
 def _free_ends(ends: Floats, normals: Floats) -> Floats:

@@ -15,7 +15,7 @@ _MAX_SPUR_IN_RADII, _MIN_SPUR_HEIGHT = 0.7, 0.35
 _MIN_CONTRAST_HU, _SURE_CONTRAST_HU = 50.0, 100.0
 _DIAMETER_RANGE_MM = (2.4, 44.0)
 """Of the half-height outline, for nodules of 3 to 40 mm."""
-_MIN_DISTINCTNESS, _SURE_DISTINCTNESS = -0.35, 0.2
+_MIN_DISTINCTNESS, _SURE_DISTINCTNESS = -0.35, 0.12
 _ELONGATION_WEIGHT = 0.15
 _BEYOND = (1.5, 1.9)
 """Where to look past the outline for more of the same tissue, in outline radii."""

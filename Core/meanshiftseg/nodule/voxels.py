@@ -20,7 +20,9 @@ _ATTACHED_RISE = 0.22
 _RISE_PER_MM = 0.28
 _RISE_PER_CALCIUM_HU = 0.15e-3
 _MAX_CALCIUM_HU = 1100.0
+# Slices are smoothed by this much, and more for ground glass, which is mottled.
 _DENOISE_MM = 0.5
+_FAINT_HU, _FAINT_DENOISE_IN_RADII = 600.0, 0.2
 # Every voxel counts within this part of the outline's radius, or this deep under a ray's end, which keeps cavities.
 _CORE_SHARE, _CORE_DEPTH_MM = 0.6, 1.0
 
@@ -39,7 +41,9 @@ def outline_voxels(scan: Scan, outline: Outline, guides: Guides) -> Volume:
     calcium_hu = max(quantile(values_hu[excess_mm <= max(excess_mm.min(), 0)], 0.8) - SOFT_TISSUE_HU, 0)
     needed = _MIN_FILL + _RISE_PER_CALCIUM_HU * calcium_hu + _ATTACHED_RISE * (1 - rays.local_mean(foot.is_free))
     filled = (np.minimum(values_hu, outline.nodule_hu) - lung_hu) / (outline.nodule_hu - lung_hu)
-    filled = ndimage.gaussian_filter(filled, _DENOISE_MM / scan.spacing_mm[1:], axes=(1, 2), truncate=3)
+    faintness = max(1 - outline.contrast_hu / _FAINT_HU, 0)
+    denoise_mm = _DENOISE_MM + _FAINT_DENOISE_IN_RADII * faintness * outline.ellipsoid.mean_radius
+    filled = ndimage.gaussian_filter(filled, denoise_mm / scan.spacing_mm[1:], axes=(1, 2), truncate=3)
     inside = filled > needed.astype(np.float32).take(ray) + _RISE_PER_MM * np.maximum(excess_mm, 0)
 
     lengths_mm = np.linalg.norm(spokes_mm, axis=1)
