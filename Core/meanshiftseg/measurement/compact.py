@@ -7,13 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.statistics import point_measurements, with_unit
 
-_NORMAL_BLUR = 0.8  # in units of the coarsest spacing
+_NORMAL_BLUR = 1.1  # in units of the coarsest spacing
 _MAX_BLUR_VOXELS = 8
 
 
@@ -86,14 +86,12 @@ def surface_area(region: Volume) -> float:
     return area
 
 
-def _face_slopes(smooth: Floats, faces: Floats, axis: int) -> Floats:
-    """The gradient, per index, on the faces between the given voxels and the next along ``axis``."""
+def _face_slopes(smooth: Floats, faces: Array, axis: int) -> Floats:
+    """The direction of the gradient, per index, on the faces between the given voxels and the next along ``axis``."""
     flat, strides = smooth.ravel(), np.array(smooth.strides) // smooth.itemsize
     before = faces @ strides
     after = before + strides[axis]
-    slopes = [(flat[before + n] - flat[before - n] + flat[after + n] - flat[after - n]) / 4 for n in strides]
-    slopes[axis] = flat[after] - flat[before]
-    return np.column_stack(slopes)
+    return np.column_stack([flat[before + n] - flat[before - n] + flat[after + n] - flat[after - n] for n in strides])
 
 
 def _projected_areas(normals: Floats, grid: Grid, axis: int) -> Floats:
@@ -106,8 +104,12 @@ def _projected_areas(normals: Floats, grid: Grid, axis: int) -> Floats:
 def _intensities(image: Volume, region: Volume, suffix: str) -> dict[str, float]:
     values = image.voxels[image.grid.box_of(region.grid)][region.voxels].astype(float)
     values = values[np.isfinite(values)]
-    statistics = {"mean": np.mean, "std": np.std, "min": np.min, "max": np.max, "total": np.sum}
-    return {
-        f"{name}_intensity{suffix}": float(statistic(values)) if len(values) else math.nan
-        for name, statistic in statistics.items()
+    values = values if len(values) else np.full(1, np.nan)
+    statistics = {
+        "mean": values.mean(),
+        "std": values.std(),
+        "min": values.min(),
+        "max": values.max(),
+        "total": values.sum(),
     }
+    return {f"{name}_intensity{suffix}": float(value) for name, value in statistics.items()}

@@ -14,6 +14,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 
 _WAVELENGTH, _REFRACTIVE_INDEX = 0.46, 1.515  # DAPI, under oil
+_PHOTONS, _STRAY_LIGHT = 800, 0.025
 _CAMERA_OFFSET, _READ_NOISE = 100, 3
 
 
@@ -41,13 +42,14 @@ def widefield_nucleus(
     grid = centred_grid((8, 8, 15 if stacked else 11), spacing)
     points = _points(grid)
     labels = _labels(nuclei, points, 1 + 0.04 * _texture(rng, grid, 0.9))
-    dye = (labels > 0) * np.maximum(1 + 0.3 * _texture(rng, grid, 0.15), 0.1)
+    dye = np.where(labels, np.maximum(1 + 0.3 * _texture(rng, grid, 0.15), 0.1), 0)
     for nucleus in nuclei:
         nucleolus, *spots = nucleus.center + Rotation.random(3, rng).apply((1, 0, 0)) * [[0.6], [1.2], [1.5]]
         dye[np.linalg.norm(points - nucleolus, axis=-1) < 0.7] *= 0.25
         for spot in spots:
             dye[np.linalg.norm(points - spot, axis=-1) < 0.4] *= 4
-    return _recorded(rng, _widefield_blur(dye, grid, aperture=1.3), Volume(labels, grid, "um"), nuclei)
+    light = _widefield_blur(dye, grid, aperture=1.3)
+    return _recorded(rng, _PHOTONS * light / light.max(), Volume(labels, grid, "um"), nuclei)
 
 
 def nuclei_cluster(random_seed: int = 0) -> NucleiPhantom:
@@ -59,9 +61,12 @@ def nuclei_cluster(random_seed: int = 0) -> NucleiPhantom:
 
 
 def confocal_nuclei(
-    nuclei: Sequence[Ellipsoid], grid: Grid, *, blur: float = 0.15, random_seed: int = 0
+    nuclei: Sequence[Ellipsoid], grid: Grid, *, blur: float = 0.15, photons: float = _PHOTONS, random_seed: int = 0
 ) -> NucleiPhantom:
-    """The given ellipsoids on any grid, with chromatin and photon noise, under a Gaussian blur of ``blur`` µm."""
+    """The given ellipsoids on any grid, with chromatin, under a Gaussian blur of ``blur`` µm.
+
+    The brightest voxel expects so many ``photons``.
+    """
     rng = np.random.default_rng(random_seed)
     points = _points(grid)
     brightness = np.array([0, *rng.uniform(0.6, 1, len(nuclei))])
@@ -69,7 +74,7 @@ def confocal_nuclei(
     depths = np.linspace(-0.4, 0.4, 5)[:, None] * grid.steps_lps[:, 0]
     dye = np.mean([brightness[_labels(nuclei, points + depth)] for depth in depths], axis=0)
     light = ndimage.gaussian_filter(dye * (1 + 0.1 * _texture(rng, grid, 0.2)), blur / grid.spacing_kji)
-    return _recorded(rng, light, Volume(_labels(nuclei, points), grid, "um"), nuclei)
+    return _recorded(rng, photons * light / light.max(), Volume(_labels(nuclei, points), grid, "um"), nuclei)
 
 
 def centred_grid(size: Sequence[float], spacing: Sequence[float]) -> Grid:
@@ -111,7 +116,7 @@ def _widefield_blur(dye: Floats, grid: Grid, aperture: float) -> Floats:
 
 
 def _recorded(rng: np.random.Generator, light: Floats, labels: Volume, nuclei: Sequence[Ellipsoid]) -> NucleiPhantom:
-    photons = rng.poisson(800 * np.maximum(light / light.max(), 0) + 20)
+    photons = rng.poisson(np.maximum(light, 0) + _STRAY_LIGHT * light.max())
     counts = photons + rng.normal(_CAMERA_OFFSET, _READ_NOISE, light.shape)
     sizes = np.bincount(labels.voxels.ravel(), minlength=len(nuclei) + 1)[1:] * labels.grid.voxel_volume
     return NucleiPhantom(

@@ -1,7 +1,8 @@
 """Finding objects without seeds: the first paper's mode parsing seeds the second paper's surfaces."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -20,7 +21,9 @@ from meanshiftseg.surface.patch import covering_cells
 _OVERVIEW_CELLS = 300_000
 _OVERVIEW_ZOOMS = (1, 2.5, 6)
 _SAMPLES = 8
-_MIN_EVIDENCE, _SURE_CLARITY = 1.2, 3.0
+_SURVEY_CLARITY = 2.0  # at some size, noise always offers a blob that is barely clear
+_FURTHER_LIKELIHOOD = 1.7
+_MIN_EVIDENCE, _SURE_CLARITY = 0.95, 3.0
 _MIN_CONTRAST = 0.1  # of the typical object's
 _MIN_SIZE = 0.45  # of the radius
 
@@ -36,12 +39,9 @@ def find_seeds(
             return [], parameters
         cells = covering_cells(image.grid, radius / CELLS_PER_RADIUS)
 
-        def first_object(modes: Iterator[Floats]) -> Blob | None:
-            blobs = (locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes)
-            return next((blob for blob in blobs if blob and _is_plausible(blob, radius)), None)
-
         def blobs_in(tile: Box) -> list[Blob | None]:
-            return list(map(first_object, searches_in(image, cells, tile, *SIGNS[polarity])))
+            searches = searches_in(image, cells, tile, *SIGNS[polarity])
+            return [blob for modes in searches for blob in _objects_at(image, modes, radius, polarity)]
 
         blobs = _gather(blobs_in, list(tiles(cells)), progress)
     except CancelledError:
@@ -49,6 +49,18 @@ def find_seeds(
     seeds = [_moved_inside(image.grid, blob.ellipsoid.center) for blob in _convincing(_distinct(blobs, radius))]
     seeds.sort(key=lambda seed: image.grid.to_kji(seed).round(3).tolist())
     return [seed for seed in seeds if not _is_taken(image.grid, seed, obstacles)], parameters
+
+
+def shared_radius(image: Volume, seeds: Floats, polarity: str, progress: Progress | None) -> float | None:
+    """The radius of the objects at many seeds, which is surer than each one's own; None if the seeds are few."""
+    if len(seeds) < _SAMPLES:
+        return None
+    samples = seeds[np.lexsort(seeds.T)][np.linspace(0, len(seeds) - 1, _SAMPLES).astype(int)]
+    try:
+        blobs = _gather(lambda seed: [locate_any_size(image, seed, polarity)], list(samples), progress)
+    except CancelledError:
+        return None
+    return _typical_radius(blobs) if blobs else None
 
 
 def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress | None) -> SurfaceParameters:
@@ -68,13 +80,16 @@ def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress |
         ]
 
     blobs = _gather(samples, [(size, polarity) for size in sizes for polarity in polarities], progress)
-    if not blobs:
+    if not any(blob.is_clear if radius else blob.clarity >= _SURVEY_CLARITY for blob in blobs):
         return parameters
     polarity = max(polarities, key=lambda name: sum(blob.likelihood() ** 2 for blob in blobs if blob.polarity == name))
-    blobs = [blob for blob in blobs if blob.polarity == polarity]
-    radii = np.array([blob.ellipsoid.mean_radius for blob in blobs])
-    typical = _weighted_median(radii, radii * [blob.clarity**3 for blob in blobs])  # specks are clear too, but small
+    typical = _typical_radius([blob for blob in blobs if blob.polarity == polarity])
     return replace(parameters, polarity=polarity, radius=radius or typical)
+
+
+def _typical_radius(blobs: Sequence[Blob]) -> float:
+    radii = np.array([blob.ellipsoid.mean_radius for blob in blobs])
+    return _weighted_median(radii, radii * [blob.clarity**3 for blob in blobs])  # specks are clear too, but small
 
 
 def _gather(find: Callable[[Item], list[Blob | None]], items: Sequence[Item], progress: Progress | None) -> list[Blob]:
@@ -85,8 +100,11 @@ def _gather(find: Callable[[Item], list[Blob | None]], items: Sequence[Item], pr
     return [blob for blobs in found for blob in blobs or () if blob]
 
 
-def _is_plausible(blob: Blob, radius: float) -> bool:
-    return blob.is_clear and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius
+def _objects_at(image: Volume, modes: Floats, radius: float, polarity: str) -> list[Blob]:
+    """The first plausible object at one search's modes, and further ones only if they are very likely."""
+    blobs = filter(None, (locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes))
+    plausible = [blob for blob in blobs if blob.is_clear and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius]
+    return plausible[:1] + [blob for blob in plausible[1:] if blob.likelihood(radius) > _FURTHER_LIKELIHOOD]
 
 
 def _convincing(blobs: Sequence[Blob]) -> list[Blob]:
@@ -97,7 +115,7 @@ def _convincing(blobs: Sequence[Blob]) -> list[Blob]:
     light = contrasts * volumes
     contrasts, volumes = contrasts / _weighted_median(contrasts, light), volumes / _weighted_median(volumes, light)
     is_evident = (clarities * volumes * np.cbrt(contrasts) >= _MIN_EVIDENCE) | (clarities >= _SURE_CLARITY)
-    return [blobs[n] for n in np.flatnonzero(is_evident & (contrasts >= _MIN_CONTRAST))]
+    return list(compress(blobs, is_evident & (contrasts >= _MIN_CONTRAST)))
 
 
 def _distinct(blobs: Sequence[Blob], radius: float) -> list[Blob]:
@@ -112,7 +130,7 @@ def _distinct(blobs: Sequence[Blob], radius: float) -> list[Blob]:
             for m in near
             if kept[m]
         )
-    return [blob for blob, is_kept in zip(ranked, kept, strict=True) if is_kept]
+    return list(compress(ranked, kept))
 
 
 def _weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:

@@ -23,7 +23,7 @@ _DARKEST, _BRIGHTEST = -0.5, 1.3
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
 _COMPRESSION = 620  # times the squared excess of grain inside the object
 _HAZE_WIDTH = 1.5
-_SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=4.0, anchoring=0.5)
+_SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=3.0, anchoring=0.5)
 _MU, _ITERATIONS = 0.15, 70
 """The paper's 300 iterations, at 31 pixels per radius, spread the field less far than these."""
 _CELL = np.ones(3)

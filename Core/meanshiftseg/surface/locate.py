@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from scipy import ndimage
@@ -49,6 +50,8 @@ class Blob:
         high for an object with an edge all round, however dim, and near 1 for the best outline that noise offers.
     mottling
         The standard deviation of the intensity inside, over the contrast. It is high for a clump of objects.
+    open_share
+        The share of directions in which the intensity stays at the object's level, well past the outline.
     """
 
     ellipsoid: Ellipsoid
@@ -56,6 +59,7 @@ class Blob:
     outside: float
     clarity: float = _CLEAREST
     mottling: float = 0.0
+    open_share: float = 0.0
 
     @property
     def contrast(self) -> float:
@@ -72,11 +76,12 @@ class Blob:
     def likelihood(self, radius: float | None = None) -> float:
         """A relative score for being one object, of about this radius if one is given.
 
-        Nucleoli and the gaps between nuclei are dark blobs too, so a dark one must be much clearer to win.
+        A long or mottled blob may be several objects. A dark one may be a nucleolus, or a gap between nuclei.
         """
         size_error = math.log(self.ellipsoid.mean_radius / radius) / _SIZE_SPREAD if radius else 0
         odds = math.exp(-(size_error**2) / 2) * (_DARK_ODDS if self.polarity == "dark" else 1)
-        return odds * self.clarity / (1 + self.mottling) ** 2
+        elongation = self.ellipsoid.radii[0] / self.ellipsoid.radii[1]
+        return odds / math.sqrt(elongation) * self.clarity / (1 + self.mottling) ** 2
 
 
 def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Floats | None = None) -> Blob | None:
@@ -132,7 +137,7 @@ class _View:
         self.values = resample(source, self.cells, _BLUR_CELLS)
         self._sharpened = self.values - _HAZE_SHARE * resample(source, self.cells, _HAZE_BLUR_CELLS)
 
-    def intensity(self, value: float) -> float:
+    def intensity(self, value: SupportsFloat) -> float:
         return self._low + float(value) * (self._high - self._low)
 
     def blobs(self, sign: int, starts: Floats) -> Iterator[Blob]:
@@ -158,4 +163,5 @@ class _View:
                 self.intensity(sign * outside),
                 clarity=1 / math.hypot(falls.std() / fall, 1 / _CLEAREST),
                 mottling=float(inner.std() / (inside - outside)),
+                open_share=float(np.mean(samples[2:5].min(axis=0) > inside - (inside - outside) / 4)),
             )

@@ -17,8 +17,8 @@ from meanshiftseg.surface.patch import normalised, resample
 CELLS_PER_RADIUS = 3
 
 _TILE_CELLS, _MARGIN_CELLS = 56, 6
-_FINE_BLUR, _WIDE_BLUR, _KERNEL_WIDTH = 0.8, 2.4, 0.8  # in cells
-_MODES_PER_PEAK = 2
+_FINE_BLUR, _WIDE_BLUR, _KERNEL_WIDTH = 0.8, 1.3, 0.8  # in cells
+_MODES_PER_PEAK = 3
 _MIN_SHARE_OF_HIGHEST = 0.03
 _MIN_SIGNAL_TO_NOISE = 3.0
 _OUTLIER_PERCENT = 0.002  # less than one object in an otherwise empty tile
@@ -29,10 +29,11 @@ def tiles(cells: Grid) -> Iterator[Box]:
     return product(*(map(slice, each, each[1:]) for each in edges))
 
 
-def searches_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Iterator[Iterator[Floats]]:
+def searches_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Iterator[Floats]:
     """For each peak in a tile, the modes that mean shift reaches from it, in LPS.
 
-    Asking for a further mode rejects the last, whose Gaussian fit then repels the search: inhibition of return.
+    Each mode's Gaussian fit repels the next search from the same peak (inhibition of return). That finds neighbours
+    without a peak of their own, such as two nuclei above one another whose blur is brightest between them.
     """
     padded = tuple(
         slice(max(part.start - _MARGIN_CELLS, 0), min(part.stop + _MARGIN_CELLS, length))
@@ -43,14 +44,9 @@ def searches_in(image: Volume, cells: Grid, tile: Box, sign: int) -> Iterator[It
     own = np.zeros(grid.shape, bool)
     own[grid.box_of(cells.crop(tile))] = True
     scales = build_scales(weights, np.ones(3), [_KERNEL_WIDTH])
-
-    def modes_from(peak: Floats) -> Iterator[Floats]:
-        fits = islice(inhibit_return(scales, peak), _MODES_PER_PEAK)
-        first = next(fits, None)
-        yield grid.to_lps(first.center if first else peak)  # a wide flat top has no Gaussian fit
-        yield from (grid.to_lps(fit.center) for fit in fits)
-
-    return map(modes_from, peaks[own[tuple(peaks.T)]].astype(float))
+    for peak in peaks[own[tuple(peaks.T)]].astype(float):
+        modes = [fit.center for fit in islice(inhibit_return(scales, peak), _MODES_PER_PEAK)]
+        yield grid.to_lps(modes or [peak])  # a wide flat top has no Gaussian fit
 
 
 def band_passed(image: Volume, cells: Grid, sign: int) -> tuple[Floats, Array]:

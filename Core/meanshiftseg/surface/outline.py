@@ -23,8 +23,9 @@ from meanshiftseg.surface.result import Surface
 _MIN_VOXELS = 8
 _SIZE_FACTOR = 2.0
 """A surface whose radius is this many times off the expected one has collapsed or leaked."""
-_MAX_STRAINED_SHARE = 0.1
+_MAX_ASTRAY_SHARE = 0.1
 _MAX_MISSING_SHARE = 0.02
+_SEED_REACH = 1.1
 _BAND = 0.2
 _MESH_CELLS_PER_RADIUS = 8
 
@@ -49,7 +50,7 @@ def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfacePara
         outline=mesh,
         forces=forces,
     )
-    for reason in _doubts(image, surface, rest):
+    for reason in _doubts(image, surface, forces, rest):
         surface = surface.doubted(reason)
     return surface
 
@@ -93,8 +94,9 @@ def _curvature(mesh: Mesh, radius: float, unit: str | None) -> dict[str, float]:
     return measurements
 
 
-def _doubts(image: Volume, surface: Surface, rest: Rest) -> Iterator[str]:
-    assert surface.ellipsoid and surface.outline and surface.forces and surface.parameters.radius
+def _doubts(image: Volume, surface: Surface, forces: Forces, rest: Rest) -> Iterator[str]:
+    assert surface.ellipsoid
+    assert surface.parameters.radius
     size = surface.ellipsoid.mean_radius / surface.parameters.radius
     box = image.grid.box_of(surface.region.grid)
     if any(part.start == 0 or part.stop == length for part, length in zip(box, image.grid.shape, strict=True)):
@@ -105,11 +107,12 @@ def _doubts(image: Volume, surface: Surface, rest: Rest) -> Iterator[str]:
         yield "Part of the object has no values (NaN)."
     if size > _SIZE_FACTOR:
         yield "The surface may have leaked: it is over twice the expected radius."
-    elif not surface.forces.blob.is_clear:
+    elif not forces.blob.is_clear:
         yield "The surface may have leaked: much of it lies on no clear edge."
-    if rest.strained_share > _MAX_STRAINED_SHARE:
-        yield "The surface could not follow the edge; for a concave shape, turn radial projection off."
+    is_radial = isinstance(forces.start, Ellipsoid)
+    if is_radial and max(rest.strained_share, forces.blob.open_share) > _MAX_ASTRAY_SHARE:
+        yield "The object seems to go on past the surface; if it is lobed or concave, turn radial projection off."
     if not rest.converged:
         yield "The surface did not converge; try more smoothness."
-    if surface.ellipsoid.relative_distance(surface.seed) > 1.1 and isinstance(surface.forces.start, Ellipsoid):
+    if is_radial and surface.ellipsoid.relative_distance(surface.seed) > _SEED_REACH:
         yield "The seed lies outside the surface."

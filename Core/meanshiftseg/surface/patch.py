@@ -96,7 +96,7 @@ def _cell_steps(image: Grid, cell: float) -> Floats:
 
 def _filter(values: Array, firsts: Floats, steps: Floats, shape: tuple[int, ...], blur: float) -> Floats:
     for first, step, count in zip(firsts.tolist(), steps.tolist(), shape, strict=True):
-        rows = np.require(values, np.float32, "CW").reshape(len(values), -1)
+        rows = np.require(values, np.float32, ["C", "W"]).reshape(len(values), -1)
         values = _blur_rows(rows, first, step, count, blur).reshape(count, *values.shape[1:]).transpose(1, 2, 0)
     return np.ascontiguousarray(values)
 

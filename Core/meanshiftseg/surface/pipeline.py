@@ -15,7 +15,7 @@ from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.result import CANCELLED_REASON
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
-from meanshiftseg.surface.detect import find_seeds
+from meanshiftseg.surface.detect import find_seeds, shared_radius
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.forces import force_field
 from meanshiftseg.surface.inputs import SurfaceParameters
@@ -93,9 +93,11 @@ def segment_surfaces(
     for each in own if radii is not None else ():
         _check_radius(each.radius, volume.grid)
     masks = [each if each is None else region_in(volume, each) for each in _per_seed(initials, seeds, "initials")]
+    unsized = points[[each.radius is None and mask is None for each, mask in zip(own, masks, strict=True)]]
+    usual = shared_radius(volume.axial(), unsized, parameters.polarity, progress)
 
     def segment(n: int) -> Surface:
-        return _segment(volume, points[n], own[n], points, masks[n])
+        return _segment(volume, points[n], own[n], points, masks[n], usual)
 
     surfaces = _run(volume, points, segment, obstacles, channels, progress)
     return [each for each in surfaces if not is_unseeded or each.outline or each.reason == CANCELLED_REASON]
@@ -140,7 +142,12 @@ def _check_radius(radius: float | None, grid: Grid) -> None:
 
 
 def _segment(
-    volume: Volume, seed: Floats, parameters: SurfaceParameters, seeds: Floats, initial: Volume | None = None
+    volume: Volume,
+    seed: Floats,
+    parameters: SurfaceParameters,
+    seeds: Floats,
+    initial: Volume | None = None,
+    usual_radius: float | None = None,
 ) -> Surface:
     """One object, without regard to the voxels that its neighbours claim."""
     axial, radius, polarity = volume.axial(), parameters.radius, parameters.polarity
@@ -148,9 +155,11 @@ def _segment(
         initial = initial.axial()
         blob = blob_of(axial, initial, polarity)
     else:
-        if radius is None and (guess := locate_any_size(axial, seed, polarity)):
-            radius = guess.ellipsoid.mean_radius
+        radius = radius or usual_radius
         blob = locate(axial, seed, radius, polarity, seeds) if radius else None
+        if not (parameters.radius or (blob and blob.is_clear)) and (guess := locate_any_size(axial, seed, polarity)):
+            radius = guess.ellipsoid.mean_radius
+            blob = locate(axial, seed, radius, polarity, seeds)
     if blob is None or blob.clarity < _CLARITY_OF_NOISE:
         return Surface.failure(volume, seed, "No object stands out here; check the seed, the radius and the polarity.")
     parameters = replace(parameters, radius=radius or blob.ellipsoid.mean_radius)
