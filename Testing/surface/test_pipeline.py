@@ -175,7 +175,7 @@ def test_a_size_far_from_the_radius_is_flagged(radius, word):
     assert word in segmented(confocal(), radius=radius, initial=confocal().labels).reason
 
 
-@pytest.mark.parametrize("radius", [8, None])
+@pytest.mark.parametrize("radius", [3, 8, None])
 @pytest.mark.parametrize("content", ["flat", "nan", "ramp", "noise"])
 def test_nothing_is_accepted_where_there_is_no_object(content, radius):
     rng, shape = np.random.default_rng(1), (40, 40, 40)

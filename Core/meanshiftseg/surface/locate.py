@@ -14,7 +14,7 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.compact import equivalent_ellipsoid
 from meanshiftseg.mesh.deform import sample
 from meanshiftseg.mesh.ellipsoids import Search, ball, settle_on_edges, shells
-from meanshiftseg.surface.patch import cell_grid, normalised, occupancy, resample
+from meanshiftseg.surface.patch import cell_grid, normalised, occupancy, resample, voxel_noise
 
 SIGNS = {"bright": (1,), "dark": (-1,), "auto": (1, -1)}
 
@@ -28,6 +28,7 @@ _LADDER_STARTS, _LADDER_STEP = np.array([(0.8,) * 3, (1.0,) * 3, _FLAT_START]), 
 _SHELLS = (0.5, 0.75, 0.85, 1.15, 1.25, 1.5)  # two inside, two across the edge, two outside
 _RIM, _SEED_REACH = 0.85, 1.15  # like the shells, relative to an ellipsoid's size
 _MIN_RAYS = 10
+_MIN_STANDARD_ERRORS = 12  # the contrast must exceed what a search finds in pure noise
 _ROUNDING = 1e-4  # of the range of intensities
 _CLEAR, _CLEAREST = 1.3, 10.0
 _SIZE_SPREAD = 0.4
@@ -135,6 +136,7 @@ class _View:
         self.cells = cell_grid(image.grid, expected, _REACH, expected.mean_radius / _CELLS_PER_RADIUS)
         source, self._low, self._high = normalised(image, self.cells)
         self.values = resample(source, self.cells, _BLUR_CELLS)
+        self._cell_noise = voxel_noise(source) * math.sqrt(source.grid.voxel_volume / self.cells.voxel_volume)
         self._sharpened = self.values - _HAZE_SHARE * resample(source, self.cells, _HAZE_BLUR_CELLS)
 
     def intensity(self, value: SupportsFloat) -> float:
@@ -156,7 +158,8 @@ class _View:
         if min(len(inner), len(falls), len(outer)) < _MIN_RAYS:
             return
         inside, outside, fall = inner[len(inner) // 2], outer[len(outer) // 4], falls.mean()
-        if min(fall, inside - outside) > _ROUNDING:
+        standard_error = self._cell_noise / math.sqrt(ellipsoid.volume)
+        if fall > _ROUNDING and inside - outside > max(_ROUNDING, _MIN_STANDARD_ERRORS * standard_error):
             yield Blob(
                 ellipsoid.mapped(self.cells.steps_lps, self.cells.origin_lps),
                 self.intensity(sign * inside),

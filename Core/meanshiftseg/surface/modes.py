@@ -12,7 +12,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.meanshift.parsing import inhibit_return
 from meanshiftseg.meanshift.scale_space import build_scales
-from meanshiftseg.surface.patch import normalised, resample
+from meanshiftseg.surface.patch import normalised, resample, voxel_noise
 
 CELLS_PER_RADIUS = 3
 
@@ -61,7 +61,5 @@ def band_passed(image: Volume, cells: Grid, sign: int) -> tuple[Floats, Array]:
 
 def _noise(source: Volume, cells: Grid) -> float:
     """The standard deviation that the voxels' white noise keeps under the fine blur."""
-    steps = np.abs(np.diff(source.voxels[::2, ::4]))
-    steps = steps[np.isfinite(steps)]
     voxels_averaged = np.maximum(2 * math.sqrt(math.pi) * _FINE_BLUR * cells.spacing_kji / source.grid.spacing_kji, 1)
-    return float(np.median(steps) / np.sqrt(voxels_averaged.prod())) if len(steps) else 0.0
+    return voxel_noise(source) / math.sqrt(voxels_averaged.prod())

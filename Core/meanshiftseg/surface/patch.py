@@ -65,6 +65,13 @@ def normalised(image: Volume, cells: Grid, outlier_percent: float = 0.1) -> tupl
     return source, low, high
 
 
+def voxel_noise(source: Volume) -> float:
+    """The median difference between neighbouring voxels, which is about the standard deviation of white noise."""
+    steps = np.abs(np.diff(source.voxels[::3, ::5]))
+    steps = steps[np.isfinite(steps)]
+    return float(np.median(steps)) if len(steps) else 0.0
+
+
 def rescaled(source: Volume, zero: float, one: float) -> Volume:
     """A float32 copy in which ``zero`` has become 0 and ``one`` 1."""
     levels = np.subtract(source.voxels, zero, dtype=np.result_type(source.voxels, np.float32), order="C")
