@@ -9,12 +9,13 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
+from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
 from meanshiftseg.surface.result import Surface
 
-_ARROWS_PER_RADIUS = 4
+_ARROWS_PER_RADIUS = 5
 
 
 def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
@@ -29,14 +30,16 @@ def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
 
     assert surface.ellipsoid is not None
     gap = surface.ellipsoid.mean_radius / _ARROWS_PER_RADIUS
-    longest = float(np.linalg.norm(vectors_ras, axis=-1).max())
+    # The square root of each length is drawn, so that the weak field far from edges shows too.
+    lengths = np.linalg.norm(vectors_ras, axis=-1)
+    scales = gap / np.sqrt(lengths.max() * np.maximum(lengths, 1e-12))
     arrows = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{name} arrows")
-    arrows.SetAndObserveTransformToParent(_displacements(vectors, gap / longest))
+    arrows.SetAndObserveTransformToParent(_displacements(vectors, scales))
     arrows.CreateDefaultDisplayNodes()
     display = arrows.GetDisplayNode()
     display.SetVisualizationMode(display.VIS_MODE_GLYPH)
     display.SetGlyphSpacingMm(gap)
-    display.SetGlyphScalePercent(150)
+    display.SetGlyphScalePercent(100)
     display.SetGlyphDisplayRangeMinMm(gap / 50)
     display.SetGlyphDisplayRangeMaxMm(2 * gap)
     colors = display.GetColorMap()
@@ -49,7 +52,7 @@ def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
     return vectors, arrows
 
 
-def _displacements(vectors: Any, scale: float) -> Any:
+def _displacements(vectors: Any, scales: Floats) -> Any:
     field = vtkImageData()
     field.DeepCopy(vectors.GetImageData())
     field.SetOrigin(vectors.GetOrigin())
@@ -58,7 +61,7 @@ def _displacements(vectors: Any, scale: float) -> Any:
     vectors.GetIJKToRASDirectionMatrix(directions)
     values = vtk_to_numpy(field.GetPointData().GetScalars()).reshape(*field.GetDimensions()[::-1], 3)
     # The rim becomes zero, since a transform repeats its edge values without end.
-    values *= scale * np.pad(np.ones(np.subtract(values.shape[:3], 2)), 1)[..., None]
+    values *= np.pad(scales[1:-1, 1:-1, 1:-1], 1)[..., None]
     transform = slicer.vtkOrientedGridTransform()
     transform.SetDisplacementGridData(field)
     transform.SetGridDirectionMatrix(directions)

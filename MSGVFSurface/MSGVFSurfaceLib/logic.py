@@ -90,7 +90,8 @@ class MSGVFSurfaceLogic(SegmentationLogic):
         from meanshiftseg.files.images import read_channels
 
         require_packages()
-        images, nodes = read_channels(path, spacing, **choices), []
+        images = read_channels(path, spacing, **choices)
+        nodes: list[Any] = []
         several = len(images) > 1
         while images:  # each is freed as soon as the scene has its copy
             suffix = f" channel {len(nodes) + 1}" if several else ""

@@ -19,7 +19,7 @@ _SOURCE = "SegmentationToRefine"
 
 class MSGVFSurfaceWidget(SegmentationWidget):
     logicClass = MSGVFSurfaceLogic
-    sections = {"MSGVFSurfaceImport.ui": "sourceLayout", "MSGVFSurface.ui": "toolsLayout"}  # noqa: RUF012
+    sections = {"MSGVFSurfaceImport.ui": "sourceFrame", "MSGVFSurface.ui": "toolsFrame"}  # noqa: RUF012
 
     def setupTools(self) -> None:
         ui = self.ui

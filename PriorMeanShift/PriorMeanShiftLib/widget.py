@@ -22,7 +22,7 @@ _LATER_VOLUME, _DAYS = "LaterVolume", "Days"
 
 class PriorMeanShiftWidget(SegmentationWidget):
     logicClass = PriorMeanShiftLogic
-    sections = {"PriorMeanShift.ui": "toolsLayout"}  # noqa: RUF012
+    sections = {"PriorMeanShift.ui": "toolsFrame"}  # noqa: RUF012
 
     def setupTools(self) -> None:
         ui = self.ui

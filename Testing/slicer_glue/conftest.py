@@ -20,10 +20,7 @@ def scene():
 
 @pytest.fixture
 def app():
-    try:
-        application.start()
-    except ImportError as error:
-        pytest.skip(f"Qt cannot be loaded: {error}")
+    application.start_or_skip()
     return slicer.app
 
 

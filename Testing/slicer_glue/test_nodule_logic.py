@@ -156,7 +156,7 @@ def test_volume_points_and_segmentation_under_different_transforms(angles):
     ],
     ids=["gantry tilt", "uneven slices"],
 )
-def test_a_volume_under_a_non_linear_transform_is_measured_in_the_world(displacement, stretch):
+def test_a_volume_under_a_non_linear_transform_is_measured_in_the_world(displacement, stretch, tmp_path):
     volume = add_volume(chest_ct([ball((0, 0, 0), 5)], extent_mm=60), "CT")
     volume.SetAndObserveTransformNodeID(user.grid_transform(displacement).GetID())
     logic = PriorMeanShiftLogic()
@@ -169,6 +169,14 @@ def test_a_volume_under_a_non_linear_transform_is_measured_in_the_world(displace
     assert second["reason"].startswith("Duplicate")
     mask = user.voxels_of(out.segmentation, user.segment_ids(out.segmentation)[0], volume)
     assert mask[slicer.util.arrayFromVolume(volume) > -200].mean() > 0.97
+
+    user.save_and_reopen(tmp_path / "scene.mrb")
+    (workspace,) = logic.workspaces()
+    logic.update(workspace)
+    logic.export(workspace, tmp_path / "out", save_image=True)
+    assert user.table_rows(workspace.get("Table"))[0]["reason"] == first["reason"]
+    image, labels = (ms.read_image(tmp_path / "out" / name) for name in ("image.nrrd", "labels.nrrd"))
+    assert ms.measure(image, labels)["volume_mm3"] == pytest.approx(first["volume_mm3"], rel=0.02)
 
 
 def test_a_segmentation_under_its_own_non_linear_transform_overlays_the_nodule(scene):

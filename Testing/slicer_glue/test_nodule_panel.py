@@ -284,3 +284,50 @@ def test_closing_the_scene_during_a_run_leaves_it_empty(nodule_panel, scene, mon
     monkeypatch.setattr(nodule_panel.tasks, "progress", lambda *_: scene.Clear(False))
     user.click_in_view(nodule_panel, CENTERS[0])
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+
+
+def test_clicks_go_only_to_the_scan_that_the_views_show(nodule_panel, scene):
+    view = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
+    work = clicked(nodule_panel, CENTERS[0])
+    assert view.GetBackgroundVolumeID() == work.volume.GetID()
+
+    view.SetBackgroundVolumeID(add_volume(three_nodules(), "Next patient").GetID())
+    assert not nodule_panel.ui.clickButton.checked
+    user.press(nodule_panel, "clickButton")
+    assert view.GetBackgroundVolumeID() == work.volume.GetID()
+
+
+def test_a_click_during_a_run_is_segmented_after_it(nodule_panel, monkeypatch):
+    work, waiting = clicked(nodule_panel), [CENTERS[1]]
+
+    def click_meanwhile(finished, total):
+        if waiting:
+            work.seeds.AddControlPoint(swap_ras_lps(waiting.pop()).tolist())
+            slicer.app.processEvents()
+
+    monkeypatch.setattr(nodule_panel.tasks, "progress", click_meanwhile)
+    user.click_in_view(nodule_panel, CENTERS[0])
+    assert counts(nodule_panel) == {2}
+
+
+def test_follow_up_flags_a_nodule_that_has_gone_and_redo_leaves_it(nodule_panel):
+    clicked(nodule_panel, *CENTERS[1:])
+    later = chest_ct([ball(CENTERS[0], 5), ball(CENTERS[2], 6)], extent_mm=(64, 64, 40))
+    nodule_panel.ui.laterSelector.setCurrentNode(add_volume(later, "Later"))
+    user.press(nodule_panel, "followUpButton")
+    reason = user.shown_column(nodule_panel, "Reason")[0]
+    user.press(nodule_panel, "redoButton")
+
+    assert user.shown_column(nodule_panel, "Status")[0] == "failed"
+    assert user.shown_column(nodule_panel, "Reason")[0] == reason
+    assert user.shown_column(nodule_panel, "Growth") == ["gone", "stable"]
+
+
+def test_the_interval_comes_from_the_dicom_database(nodule_panel, monkeypatch):
+    dates = {"1.1": "20240101", "1.2": "20240301"}
+    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(instanceValue=lambda uid, tag: dates[uid]), False)
+    volumes = [add_volume(chest_ct([]), "CT") for _ in dates]
+    for volume, uid in zip(volumes, dates, strict=True):
+        volume.SetAttribute("DICOM.instanceUIDs", f"{uid} 9.9")
+    nodule_panel.ui.laterSelector.setCurrentNode(volumes[1])
+    assert nodule_panel.ui.daysSpinBox.value == 60

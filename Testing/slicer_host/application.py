@@ -62,6 +62,15 @@ def start():
         sys.modules["slicer.i18n"] = SimpleNamespace(tr=lambda text: text, translate=slicer.app.translate)
 
 
+def start_or_skip():
+    try:
+        start()
+    except ImportError as error:
+        import pytest
+
+        pytest.skip(f"Qt cannot be loaded: {error}")
+
+
 def load_module(name, folder=None):
     """Run a module's entry file and make its module object, as Slicer does at start-up."""
     path = Path(folder or ROOT / name, f"{name}.py")
@@ -73,6 +82,7 @@ def load_module(name, folder=None):
     description = SimpleNamespace(path=str(path), name=name)
     setattr(slicer.modules, name.lower(), description)
     description.instance = getattr(entry, name)(description)
+    assert hasattr(entry, f"{name}Widget")
     return entry
 
 
@@ -94,7 +104,7 @@ def open_panel(name, folder=None):
     finally:
         widget.cleanup()
         for child in slicer.util.findChildren(parent):
-            if hasattr(child, "nodeTypes"):
+            if hasattr(child, "currentNode"):
                 child.setMRMLScene(None)
         sys.excepthook = usual_hook
         if errors:

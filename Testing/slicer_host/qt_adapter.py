@@ -124,6 +124,10 @@ class _Proxy(metaclass=_ProxyType):
     def __eq__(self, other):
         return self._raw == _unwrap(other)
 
+    def __bool__(self):
+        """An empty layout is false, so ``slicer.util.childWidgetVariables`` skips it."""
+        return not isinstance(self._raw, QtWidgets.QLayout) or self._raw.count() > 0
+
     def __hash__(self):
         return id(self._raw)
 

@@ -42,7 +42,7 @@ class Ledger:
         return Segments(node, self.volume) if node else None
 
     @property
-    def parameters(self) -> Parameters:
+    def parameters(self) -> Any:
         """The settings of the latest run."""
         return self._method.parameters().updated(self._workspace.read("settings", {}))
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from meanshiftseg.errors import InputError
+from meanshiftseg.errors import CancelledError, InputError
 from meanshiftseg.files.run import Run
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.result import CANCELLED_REASON, Result
@@ -198,7 +198,8 @@ class SegmentationLogic:
 
     def _publish(self, inputs: Inputs, jobs: Sequence[Job], results: Sequence[Result], segmentation: Any) -> Outputs:
         """Add results to the workspace that has this volume and segmentation, or to a new one."""
-        require_node(inputs.volume.node, "vtkMRMLScalarVolumeNode", "a volume")  # it may have gone meanwhile
+        if not inputs.volume.node.GetScene():  # it was deleted while the run showed progress
+            raise CancelledError
         nodes = {VOLUME: inputs.volume.node, SEGMENTATION: segmentation}
         existing = self.workspaces(nodes) if segmentation else []
         workspace = existing[-1] if existing else Workspace.create(self.method.naming, nodes)

@@ -4,11 +4,9 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from meanshiftseg.model.result import Status
-from meanshiftseg.model.seeds import MAX_SEEDS
 
 Position = Sequence[float]
 
@@ -89,7 +87,6 @@ class Record:
         return json.dumps(vars(self) | {"request": vars(self.request)}, separators=(",", ":"))
 
     @staticmethod
-    @lru_cache(maxsize=MAX_SEEDS // 10)
     def from_text(text: str) -> "Record":
         values = json.loads(text)
         return Record(**values | {"request": Request(**values["request"])})

@@ -11,6 +11,7 @@ import slicer
 from meanshiftseg.errors import InputError
 from meanshiftseg.slicer_glue.records import Record
 from meanshiftseg.slicer_glue.scene.drawings import Drawing, add_drawing, file_under, subfolder
+from meanshiftseg.slicer_glue.scene.frames import FrameChange
 from meanshiftseg.slicer_glue.scene.points import ControlPoint, add_markups_node, placed_points
 
 VOLUME, SEEDS, SEGMENTATION, TABLE = "Volume", "Seeds", "Segmentation", "Table"
@@ -20,6 +21,9 @@ _MODULE, _OBJECT, _KIND = (f"MeanShiftSegmentation.{name}" for name in ("Workspa
 _OWNER_ROLE = "MeanShiftWorkspace"
 _RECORD_PREFIX = "record."
 _FOLDER_UID = "MeanShiftWorkspace"
+
+# By node ID and text: every change to the panel reads all records.
+_parsed: dict[str, dict[str, Record]] = {}
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,9 @@ class Workspace:
     def records(self, *, retired: bool = False) -> list[Record]:
         check_format(self.node)
         names = [name for name in self.node.GetParameterNames() if name.startswith(_RECORD_PREFIX)]
-        records = (Record.from_text(self.node.GetParameter(name)) for name in names)
+        known, texts = _parsed.get(self.node.GetID(), {}), map(self.node.GetParameter, names)
+        _parsed[self.node.GetID()] = {text: known.get(text) or Record.from_text(text) for text in texts}
+        records = _parsed[self.node.GetID()].values()
         return sorted((each for each in records if (each.point is None) == retired), key=lambda each: each.number)
 
     def record(self, record_id: str) -> Record:
@@ -168,10 +174,11 @@ class Workspace:
             node.SetLocked(True)
             node.SetUseColumnTitleAsColumnHeader(True)
             return node
-        node.SetAndObserveTransformNodeID(self.get(VOLUME).GetTransformNodeID())
+        # Masks are made in the world, and a way back through a non-linear transform would resample them.
+        if role != SEGMENTATION or FrameChange(self.get(VOLUME), None).is_linear:
+            node.SetAndObserveTransformNodeID(self.get(VOLUME).GetTransformNodeID())
         node.CreateDefaultDisplayNodes()
         if role == SEGMENTATION:
-            node.SetReferenceImageGeometryParameterFromVolumeNode(self.get(VOLUME))
             node.GetDisplayNode().SetOpacity2DFill(0.15)
         else:
             node.SetControlPointLabelFormat(f"{self.naming.one if role == SEEDS else role} %d")

@@ -8,15 +8,19 @@ from typing import Any
 def lazy_classes(module: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """``__getattr__`` and ``__dir__`` for an entry file.
 
-    Slicer asks for the module class at start-up, and for the widget only when its panel opens. The logic loads no Qt.
+    At start-up Slicer makes the module class, and checks that there is a widget. The widget's code, and with it
+    SimpleITK and scipy, loads when a panel first opens. The logic loads no Qt.
     """
     files = {module: "module", f"{module}Logic": "logic", f"{module}Widget": "widget", f"{module}Test": "self_test"}
+
+    def load(name: str) -> Any:
+        found = getattr(import_module(f"{module}Lib.{files[name]}"), name)
+        found.__module__ = module  # where Slicer looks for the test class
+        return found
 
     def get(name: str) -> Any:
         if name not in files:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        found = getattr(import_module(f"{module}Lib.{files[name]}"), name)
-        found.__module__ = module  # where Slicer looks for the test class
-        return found
+        return (lambda parent=None: load(name)(parent)) if files[name] == "widget" else load(name)
 
     return get, lambda: list(files)

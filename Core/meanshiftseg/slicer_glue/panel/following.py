@@ -10,12 +10,14 @@ from meanshiftseg.slicer_glue.panel import placing
 from meanshiftseg.slicer_glue.panel.watching import Watch
 from meanshiftseg.slicer_glue.scene.points import placed_points
 
+Callback = Callable[[], None]
+
 _BEFORE_SELECTORS, _AFTER_SELECTORS = 100.0, -100.0
 _EDIT_PAUSE_MS = 200
 _MODIFIED = "ModifiedEvent"
 
 
-def _timer(delay_ms: int, action: Callable[[], None]) -> Any:
+def _timer(delay_ms: int, action: Callback) -> Any:
     timer = qt.QTimer()
     timer.setSingleShot(True)
     timer.interval = delay_ms
@@ -29,7 +31,7 @@ class Following:
     The work waits for the event loop: a view is still handling the click, or Segment Editor is halfway through an undo.
     """
 
-    def __init__(self, changed: Callable[[], None], points: Callable[[], None], edits: Callable[[], None]) -> None:
+    def __init__(self, changed: Callback, points: Callback, edits: Callback, closing: Callback) -> None:
         scene, markups, segmentation = slicer.vtkMRMLScene, slicer.vtkMRMLMarkupsNode, slicer.vtkSegmentation
         self._changed = changed
         self._removing = self._dragging = False
@@ -37,6 +39,7 @@ class Following:
         self._seen: list[Any] = []
         self.points_timer, self.edits_timer = _timer(0, points), _timer(_EDIT_PAUSE_MS, edits)
         self._scene_watches = [
+            Watch([scene.StartCloseEvent], closing),
             Watch([scene.NodeAboutToBeRemovedEvent, scene.StartBatchProcessEvent], self._unsettle, _BEFORE_SELECTORS),
             Watch([scene.NodeRemovedEvent, scene.EndBatchProcessEvent], self._settle, _AFTER_SELECTORS),
         ]

@@ -35,7 +35,7 @@ class SettingsForm:
                     editor.currentIndex = _choices(each).index(value)
                 elif each.kind is bool:
                     editor.checked = value
-                else:
+                elif editor.value != (value or 0):  # setting it would disturb typing
                     editor.value = value or 0
         finally:
             self._showing = False

@@ -13,6 +13,11 @@ def selection_node() -> Any:
     return slicer.app.applicationLogic().GetSelectionNode()
 
 
+def active_volume() -> Any:
+    """The volume that was loaded or shown last."""
+    return slicer.mrmlScene.GetNodeByID(selection_node().GetActiveVolumeID() or "")
+
+
 def list_being_placed() -> Any:
     """The list that a click would add to, if any."""
     interaction = interaction_node()

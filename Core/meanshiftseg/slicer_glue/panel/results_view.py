@@ -46,7 +46,7 @@ class ResultsView:
         if len(self._cells) <= 1:
             self._table.resizeColumnsToContents()
         self._columns, self._numbers, self._cells = columns, list(numbers), cells
-        if selected in numbers:
+        if selected is not None and selected in numbers:
             self._table.setCurrentCell(self._numbers.index(selected), 0)
         self._filling = False
 

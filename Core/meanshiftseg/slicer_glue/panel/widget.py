@@ -24,7 +24,7 @@ from meanshiftseg.slicer_glue.panel.tasks import Tasks
 from meanshiftseg.slicer_glue.records import Record
 from meanshiftseg.slicer_glue.rows import rows
 from meanshiftseg.slicer_glue.scene.points import remove_points
-from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, show_volume
+from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, is_out_of_view, show_volume, view_layers
 from meanshiftseg.slicer_glue.settings import write_parameters
 from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, Workspace
 
@@ -37,7 +37,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
 
     logicClass: ClassVar[Callable[[], Any]]
     sections: ClassVar[dict[str, str]]
-    """The module's own Designer files, each with the layout of the shared panel that takes it."""
+    """The module's own Designer files, each with the frame of the shared panel that takes it."""
 
     def setup(self) -> None:
         super().setup()
@@ -48,9 +48,9 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self._loadPanel()
         ui, kind = self.ui, self.logic.method.parameters
         self.tasks = Tasks(ui, self.updateGui)
-        self.form = SettingsForm(kind, ui.settingsLayout, ui.advancedSettingsLayout, self.onSettingChanged)
+        self.form = SettingsForm(kind, ui.settingsLayout, ui.advancedSettingsFrame.layout(), self.onSettingChanged)
         self.results = ResultsView(ui.resultsTable, method_of(kind()), self.onRowChosen)
-        self.following = Following(self.updateGui, self.onPointsChanged, self.onSegmentsChanged)
+        self.following = Following(self.updateGui, self.onPointsChanged, self.onSegmentsChanged, self.tasks.cancel)
         self.placeButtons = {SEEDS: ui.clickButton}
         self._selectors: dict[str, Any] = {}
         self.bindSelector(ui.volumeSelector, VOLUME, self.onVolumeChosen)
@@ -117,7 +117,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self.onVolumeChosen(workspace.get(VOLUME))
 
     def onVolumeChosen(self, node: Any) -> None:
-        if self._entered and node.GetImageData():
+        if self._entered and node.GetImageData() and is_out_of_view(node):
             show_volume(node)
 
     def onSettingChanged(self, name: str, value: Any) -> None:
@@ -190,7 +190,10 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         """Run an action that returns the names of the edited objects that it left alone."""
 
         def task() -> str:
-            kept = ", ".join(action(self.selection.ensure_workspace()))
+            workspace = self.selection.ensure_workspace()
+            kept = ", ".join(action(workspace))
+            if self.selection.workspace() is None and workspace in self.logic.workspaces():
+                self.selection.show(workspace)  # a node that was deleted during the run has been replaced
             return _("Edited by hand, so the segment stays as it is: {names}.").format(names=kept) if kept else ""
 
         self.tasks.run(task)
@@ -213,9 +216,14 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self._updating = False
 
     def _showNodes(self) -> None:
-        if self.selection.get(VOLUME) is None and (node := self._selectors[VOLUME].currentNode()):
-            self.selection.choose(VOLUME, node)
-            self.onVolumeChosen(node)
+        if (volume := self.selection.get(VOLUME)) is None:
+            if first := self._selectors[VOLUME].currentNode():
+                self._selectors[VOLUME].setCurrentNode(placing.active_volume() or first)
+                volume = self._selectors[VOLUME].currentNode() or first
+                self.selection.choose(VOLUME, volume)
+                self.onVolumeChosen(volume)
+        if volume is None or is_out_of_view(volume):  # a click on another scan must not be segmented in this one
+            self._stopPlacing()
         for role, selector in self._selectors.items():
             selector.setCurrentNode(self.selection.get(role))
 
@@ -225,7 +233,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             workspace and workspace.get(r) for r in self.logic.method.naming.corrections
         ]
         self.following.follow(
-            [self.logic.getParameterNode(), *(each.node for each in everyone)],
+            [self.logic.getParameterNode(), *(each.node for each in everyone), *view_layers()],
             lists if self._entered and self.selection.get(VOLUME) else [],
             [*(each.get(SEGMENTATION) for each in everyone), *self.otherSegmentations()],
             [self.selection.get(VOLUME), *(each.get(VOLUME) for each in everyone)],
@@ -302,8 +310,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         panel = slicer.util.loadUI(str(Path(__file__).with_name("SegmentationPanel.ui")))
         self.layout.addWidget(panel)
         shared = slicer.util.childWidgetVariables(panel)
-        for file, layout in self.sections.items():
-            getattr(shared, layout).addWidget(slicer.util.loadUI(self.resourcePath(f"UI/{file}")))
+        for file, frame in self.sections.items():
+            getattr(shared, frame).layout().addWidget(slicer.util.loadUI(self.resourcePath(f"UI/{file}")))
         self.ui = slicer.util.childWidgetVariables(panel)
         self.ui.clickButton.icon = qt.QIcon(self.resourcePath(f"Icons/{self.moduleName}.png"))
 
@@ -333,6 +341,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
 
     def _placer(self, role: str) -> Callable[[bool], None]:
         def start() -> None:
+            if is_out_of_view(volume := self.selection.get(VOLUME)):
+                show_volume(volume)
             placing.start_placing(self.selection.ensure_workspace(role).get(role))
 
         return lambda checked: self.tasks.run(start if checked else placing.stop_placing)

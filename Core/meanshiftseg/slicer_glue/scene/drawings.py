@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import slicer
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
@@ -51,7 +52,7 @@ def add_drawing(drawing: Drawing, name: str, color: Sequence[float], volume_node
         node.SetAndObservePolyData(_transformed(drawing.shape, to_local))
         node.SetSelectable(False)  # a click in a 3D view must not land on it
     else:
-        add_points(node, drawing.shape, ["", ""])
+        add_points(node, np.array(drawing.shape), ["", ""])
         node.SetLocked(True)
     return node
 

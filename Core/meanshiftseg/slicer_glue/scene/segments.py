@@ -12,7 +12,7 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.slicer_glue.scene import layers
-from meanshiftseg.slicer_glue.scene.frames import FrameChange, covering, on_lattice, sample_points
+from meanshiftseg.slicer_glue.scene.frames import FrameChange, covering, ijk_to_ras, on_lattice, sample_points
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, require_node
 
 _LABELMAP = "Binary labelmap"
@@ -122,6 +122,10 @@ class Segments:
         else:
             self._node.SetReferenceImageGeometryParameterFromVolumeNode(self._volume.node)
             lattice = to_own.grid(self._volume.local.grid)
+            if not to_own.is_linear:  # Slicer has ignored the transform
+                extent = [end for length in lattice.shape[::-1] for end in (0, length - 1)]
+                geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(ijk_to_ras(lattice), extent)
+                self._segmentation.SetConversionParameter(name, geometry)
         return covering(lattice, to_own.points(sample_points(self._volume.local.grid, 3)))
 
     def _view_on(self, layer: Any, grid: Grid) -> Volume | None:

@@ -94,6 +94,17 @@ def add_volume(image: Image, name: str) -> Any:
     return node
 
 
+def view_layers() -> list[Any]:
+    """The nodes that say which volumes each slice view shows."""
+    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+
+
+def is_out_of_view(node: Any) -> bool:
+    """Whether there are slice views, and none shows this volume."""
+    shown = [(view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()) for view in view_layers()]
+    return bool(shown) and not any(node.GetID() in pair for pair in shown)
+
+
 def show_volume(node: Any) -> None:
     application = slicer.modules.volumes.logic().GetApplicationLogic()
     application.GetSelectionNode().SetActiveVolumeID(node.GetID())
