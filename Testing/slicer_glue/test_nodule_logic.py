@@ -290,3 +290,19 @@ def test_a_thousand_clicks_leak_nothing(scene):
     assert click(900) == warm
     assert sys.getallocatedblocks() - blocks < 900
     assert len(user.segment_ids(out.segmentation)) == 1
+
+
+def test_a_segment_edited_during_a_run_keeps_its_voxels(chest):
+    volume, out = run(chest.image, chest.seeds)
+    logic, (first, second) = PriorMeanShiftLogic(), user.segment_ids(out.segmentation)
+    whole = user.voxels_of(out.segmentation, second, volume)
+    edit = whole.copy()
+    edit[: round(np.argwhere(whole)[:, 0].mean())] = False
+
+    logic.redo(out.workspace, progress=lambda *_: user.paint(out.segmentation, first, volume, edit))
+
+    assert np.array_equal(user.voxels_of(out.segmentation, first, volume), edit)
+    left = user.voxels_of(out.segmentation, user.segment_ids(out.segmentation)[1], volume)
+    voxel_mm3 = np.prod(volume.GetSpacing())
+    assert user.table_rows(out.table)[1]["mask_volume_mm3"] == pytest.approx(left.sum() * voxel_mm3)
+    assert left.sum() < whole.sum()

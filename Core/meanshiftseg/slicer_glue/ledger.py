@@ -1,9 +1,10 @@
 """Keeping a workspace's records, segments, drawings and table in step with each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
@@ -27,6 +28,12 @@ _UNDO_STEPS = 20
 
 _BATCH_FROM = 10
 """Batch processing makes every view and selector rebuild itself once, which pays only for many objects."""
+
+
+class _Made(NamedTuple):
+    record: Record
+    result: Result
+    color: Sequence[float]
 
 
 class Ledger:
@@ -58,7 +65,9 @@ class Ledger:
             seed=seed, status=status, reason=reason, region=region, ellipsoid=ellipsoid, measurements=record.current
         )
 
-    def commit(self, jobs: Sequence[Job], results: Sequence[Result], parameters: Parameters) -> list[Record]:
+    def commit(
+        self, jobs: Sequence[Job], results: Sequence[Result], parameters: Parameters
+    ) -> list[tuple[Record, Result]]:
         """Put new results in the scene, in place of the jobs' earlier ones."""
         done = [
             (job, result)
@@ -71,28 +80,27 @@ class Ledger:
             if not self._workspace.records():
                 self._workspace.write("placement", self._placement())
             last = max((record.number for record in self._workspace.records()), default=0)
-            numbers = iter(range(last + 1, last + 1 + len(done)))
-            made = [
-                (self._record(job, result, job.previous.number if job.previous else next(numbers), parameters), result)
-                for job, result in done
-            ]
+            numbers = count(last + 1)
+            made = [self._made(job, result, numbers, parameters) for job, result in done]
             replaced = [job.previous for job, _ in done if job.previous]
-            colors = [self._color(job.previous or record) for (job, _), (record, _) in zip(done, made, strict=True)]
-            added = [
-                NewSegment(record.id, record.name, color, self._method.terminology, result.region)
-                for (record, result), color in zip(made, colors, strict=True)
-                if record.has_segment
-            ]
             segments = Segments(self._workspace.get(SEGMENTATION), self.volume)
-            segments.change([record.id for record in replaced], added)
+            new = [
+                NewSegment(each.record.id, each.record.name, each.color, self._method.terminology, each.result.region)
+                for each in made
+                if each.record.has_segment
+            ]
+            segments.change([record.id for record in replaced], new)
             self._retire(replaced)
-            records = []
-            for (record, result), color in zip(made, colors, strict=True):
+            for record, result, color in made:
                 digest = segments.digest(record.id) if record.has_segment else ""
-                records.append(replace(record, made_digest=digest, digest=digest))
-                self._workspace.store(records[-1])
+                self._workspace.store(replace(record, made_digest=digest, digest=digest))
                 self._workspace.draw(record, self._method.drawings(self.volume, record, result), color)
-        return records
+        return [(self._workspace.record(each.record.id), each.result) for each in made]
+
+    def remeasure(self, record: Record) -> None:
+        result = self.result(record)
+        fresh = self._method.measure(self.volume, result, self.parameters) if result.ellipsoid else {}
+        self.redraw(replace(record, revised=fresh))
 
     def remove(self, records: Sequence[Record]) -> None:
         """Remove the outputs of deleted seeds. A segment that was edited by hand stays, as an ordinary one."""
@@ -164,10 +172,9 @@ class Ledger:
             for record in changed:
                 now = replace(record, digest=segments.digest(record.id), name=segments.get(record.id).GetName())
                 if moved or now.digest != record.digest:
-                    result = self.result(now)
-                    fresh = self._method.measure(self.volume, result, self.parameters) if result.ellipsoid else {}
-                    now = replace(now, revised=fresh)
-                self.redraw(now)
+                    self.remeasure(now)
+                else:
+                    self.redraw(now)
 
     def _placement(self) -> list[Any]:
         """What the measurements depend on besides the voxels."""
@@ -179,12 +186,12 @@ class Ledger:
         unit = getattr(self.parameters, "unit", None) or self.volume.local.unit
         return [unit, *(float(f"{round(each, 6):.4g}") for each in numbers)]
 
-    def _record(self, job: Job, result: Result, number: int, parameters: Parameters) -> Record:
+    def _made(self, job: Job, result: Result, numbers: Iterator[int], parameters: Parameters) -> _Made:
         record_id = new_segment_id()
-        return Record(
+        record = Record(
             id=record_id,
             identity=job.previous.identity if job.previous else record_id,
-            number=number,
+            number=job.previous.number if job.previous else next(numbers),
             name=job.name,
             point=job.point,
             request=job.request,
@@ -196,6 +203,7 @@ class Ledger:
             details=self._method.details(self.volume, record_id, result),
             link=job.link,
         )
+        return _Made(record, result, self._color(job.previous or record))
 
     def _color(self, record: Record) -> Sequence[float]:
         segment = self._workspace.get(SEGMENTATION).GetSegmentation().GetSegment(record.id)
@@ -215,7 +223,7 @@ class Ledger:
             add_points(self._workspace.ensure(role), points, [""] * len(points), self.volume.node)
         return replace(record, point=self._with_points([Job(record.request, record.name)])[0].point)
 
-    def _remove_points(self, records: Sequence[Record], roles: Any) -> None:
+    def _remove_points(self, records: Sequence[Record], roles: Iterable[str]) -> None:
         for role in roles:
             points = self._workspace.points(role)
             if role == SEEDS:

@@ -203,7 +203,7 @@ class SegmentationLogic:
         nodes = {VOLUME: inputs.volume.node, SEGMENTATION: segmentation}
         existing = self.workspaces(nodes) if segmentation else []
         workspace = existing[-1] if existing else Workspace.create(self.method.naming, nodes)
-        made = {each.id for each in self.refresh(workspace).commit(jobs, results, inputs.parameters)}
+        made = {record.id for record, _ in self.refresh(workspace).commit(jobs, results, inputs.parameters)}
         ellipsoids, surfaces = (
             [node for _, node in workspace.drawings(made, kind)] for kind in ("ellipsoid", "surface")
         )
@@ -240,7 +240,12 @@ class SegmentationLogic:
         ledger = self.refresh(workspace)
         intact = {record.id for record in workspace.records() if not record.is_edited}
         keep = [n for n, job in enumerate(jobs) if job.previous is None or job.previous.id in intact]
-        ledger.commit([jobs[n] for n in keep], [results[n] for n in keep], parameters)
+        made = ledger.commit([jobs[n] for n in keep], [results[n] for n in keep], parameters)
+        if len(made) < len(jobs):  # the segments that stay were no obstacles, but have kept their voxels
+            for record, result in made:
+                if ledger.result(record).region.voxels.sum() != result.region.voxels.sum():
+                    ledger.remeasure(record)
+            ledger.write_table()
 
     def _refuse(self, workspace: Workspace, jobs: Sequence[Job], reason: str) -> None:
         ledger = Ledger(self.method, workspace)

@@ -216,12 +216,11 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self._updating = False
 
     def _showNodes(self) -> None:
-        if (volume := self.selection.get(VOLUME)) is None:
-            if first := self._selectors[VOLUME].currentNode():
-                self._selectors[VOLUME].setCurrentNode(placing.active_volume() or first)
-                volume = self._selectors[VOLUME].currentNode() or first
-                self.selection.choose(VOLUME, volume)
-                self.onVolumeChosen(volume)
+        if (volume := self.selection.get(VOLUME)) is None and (first := self._selectors[VOLUME].currentNode()):
+            self._selectors[VOLUME].setCurrentNode(placing.active_volume() or first)
+            volume = self._selectors[VOLUME].currentNode() or first
+            self.selection.choose(VOLUME, volume)
+            self.onVolumeChosen(volume)
         if volume is None or is_out_of_view(volume):  # a click on another scan must not be segmented in this one
             self._stopPlacing()
         for role, selector in self._selectors.items():
