@@ -18,14 +18,14 @@ from meanshiftseg.surface.patch import cell_grid, in_cells, occupancy, read_unde
 
 _CELLS_PER_RADIUS = 10
 _REACH, _CONCAVE_REACH = 1.7, 2.6
-_BLUR_CELLS, _BLUR_PER_GRAIN = 0.5, 0.8
-_DARKEST, _BRIGHTEST = -0.5, 1.3
+_BLUR_CELLS, _BLUR_PER_GRAIN = 0.4, 0.8
+_DARKEST, _BRIGHTEST = -0.5, 1.5
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
 _COMPRESSION = 620  # times the squared excess of grain inside the object
 _HAZE_WIDTH = 1.5
 _SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=3.0, anchoring=0.5)
-_MU, _ITERATIONS = 0.15, 70
-"""The paper's 300 iterations, at 31 pixels per radius, spread the field less far than these."""
+_MU, _ITERATIONS = 0.15, 100
+"""Relative to the radius, these spread the field further than the paper's 300 iterations at 31 pixels per radius."""
 _CELL = np.ones(3)
 
 
