@@ -226,3 +226,16 @@ def test_the_cancel_button_keeps_what_is_finished(surface_panel, nuclei, monkeyp
     assert ui.progressFrame.isHidden()
     user.press(panel, "segmentButton")
     assert len(user.models("surface")) > finished
+
+
+def test_axes_and_time_point_can_be_chosen(surface_panel, tmp_path):
+    ui, frames = surface_panel.ui, np.arange(2 * 3 * 8 * 8, dtype=np.uint16).reshape(2, 3, 8, 8)
+    tifffile.imwrite(tmp_path / "mislabelled.tif", frames, imagej=True, metadata={"axes": "TCYX"})
+    surface_panel.importing.open(str(tmp_path / "mislabelled.tif"))
+    assert (ui.axesLineEdit.text, ui.shapeLabel.text) == ("TCYX", "2 × 3 × 8 × 8")
+
+    ui.axesLineEdit.text, ui.timeSpinBox.value = "tzyx", 2
+    ui.spacingXSpinBox.value = ui.spacingYSpinBox.value = ui.spacingZSpinBox.value = 0.2
+    user.press(surface_panel, "importButton")
+
+    assert np.array_equal(slicer.util.arrayFromVolume(ui.volumeSelector.currentNode()), frames[1])
