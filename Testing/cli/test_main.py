@@ -30,7 +30,7 @@ def test_help_loads_nothing_heavy():
         "import sys; from meanshiftseg.cli.main import main; assert main(['batch', 'surface', '--help']) == 0; "
         "assert not {'numpy', 'SimpleITK', 'vtkmodules', 'numba'} & sys.modules.keys()"
     )
-    assert "--no-radial-projection" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "--no-radial-projection" in subprocess.check_output([sys.executable, "-c", code], encoding="utf-8")
 
 
 def test_the_demo_measures_its_phantoms(run, tmp_path):

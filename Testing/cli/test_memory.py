@@ -27,7 +27,9 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 
 def peak_bytes(folder, command):
-    printed = subprocess.check_output([sys.executable, "-c", MEASURED_RUN, *command.split()], cwd=folder, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", MEASURED_RUN, *command.split()], cwd=folder, encoding="utf-8"
+    )
     return 1024 * int(printed.split()[-1])
 
 

@@ -29,7 +29,13 @@ def test_the_same_command_resumes_and_no_worker_is_left(tmp_path, monkeypatch, c
     stalled_process = watch_new_processes(tmp_path / "site", monkeypatch)
     manifest = write_study(tmp_path, ["a", "slow", "b"])
     command = ["batch", "nodule", str(manifest), "--out", str(tmp_path / "out"), "--jobs", "1"]
-    with subprocess.Popen([sys.executable, "-m", "meanshiftseg", *command], stderr=subprocess.PIPE, text=True) as run:
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    options = {
+        "stderr": subprocess.PIPE,
+        "encoding": "utf-8",
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with subprocess.Popen([sys.executable, "-m", "meanshiftseg", *command], **options) as run:
         worker = stalled_process()
         run.send_signal(stop)
         assert "Traceback" not in run.communicate()[1]

@@ -1,11 +1,10 @@
 import json
 
 import pytest
-import slicer
 
 from meanshiftseg import InputError
 from meanshiftseg.files.seeds import Position, read_seeds
-from slicer_host.mrml import empty_scene
+from slicer_host.mrml import empty_scene, slicer
 from support.runs import noise_volume
 
 GRID = noise_volume().grid

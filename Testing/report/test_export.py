@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import slicer
 import vtk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
@@ -23,7 +22,7 @@ from meanshiftseg.nodule.inputs import Click
 from meanshiftseg.phantoms.microscopy import widefield_nucleus
 from meanshiftseg.report.export import write_run
 from meanshiftseg.surface.pipeline import field_image
-from slicer_host.mrml import empty_scene
+from slicer_host.mrml import empty_scene, slicer
 from support.runs import DIRECTIONS, assert_same_volume, ball_result, expected_labels, noise_volume, three_result_run
 
 NAMES = ['<b>"a"\\n:=é', "=1+1", "two\nlines"]

@@ -25,7 +25,7 @@ MODULES = ("PriorMeanShift", "MSGVFSurface")
 def python(code, *arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "Testing")}
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=False)
 
 
 @pytest.fixture

@@ -6,8 +6,10 @@ import tempfile
 from functools import cache
 from types import SimpleNamespace
 
-import slicer
+import pytest
 from vtkmodules.vtkCommonCore import vtkCollection
+
+slicer = pytest.importorskip("slicer", exc_type=ImportError)  # the reason names any missing system library
 
 _LOGICS = {
     "Colors": "vtkSlicerColorLogic",

@@ -19,6 +19,8 @@ from meanshiftseg.nodule.verdict import Shape, judge, reaches
 
 _RADIUS_IN_SIGMAS = 1.55
 """A blurred nodule's radius over the standard deviation fitted to it."""
+_MAX_CLICK_RADII = 2.0
+"""Fits that lie farther from the click are not worth outlining."""
 # Ground glass around a solid core is still this far above lung, on most sides, where the core's blur has died away.
 _HALO_CONTRAST_HU, _HALO_DISTANCE_MM, _HALO_QUANTILE = 140.0, 2.3, 0.3
 _MIN_HALO_WIDTH_MM = 2.0
@@ -63,7 +65,8 @@ def _outlined_fits(scan: Scan, corrections: Corrections, level_hu: float, ceilin
         return strength if reaches(sketch, seed_mm) else strength / 1000
 
     def choose(gaussians: Sequence[Gaussian]) -> Gaussian:
-        return max(gaussians, key=promise)
+        near = [each for each in gaussians if _ellipsoid_of(each).relative_distance(seed_mm) < _MAX_CLICK_RADII]
+        return max(near or gaussians, key=promise)
 
     for gaussian in inhibit_return(list(patches), seed_mm, corrections.attractors(), corrections.repellers(), choose):
         if (sketch := sketches[gaussian]) is None:
