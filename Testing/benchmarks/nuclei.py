@@ -12,6 +12,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,12 +22,15 @@ import meanshiftseg as ms
 from benchmarks import nuclei_peers
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei, widefield_nucleus
+from meanshiftseg.surface import forces, modes
 from meanshiftseg.surface.outline import height_bands
 from meanshiftseg.surface.pipeline import resmooth
 from support.nuclei import NUCLEUS, dice, phantom_dice
 
 SIMULATED_STACKS = 24
 PAPER_SPACING = (0.064, 0.064, 0.2)
+UNCOMPRESSED = patch.object(forces, "_COMPRESSION", 0)
+NO_INHIBITION = patch.object(modes, "_MODES_PER_PEAK", 1)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,12 @@ def real_stacks(folder):
         points = [tuple(float(click[f"click_{axis}"]) for axis in "lps") for click in clicks]
         scored = {n: int(click["label"]) for n, click in enumerate(clicks, 1) if click["touches_border"] == "0"}
         yield Stack(row["source"], image, sitk.GetArrayFromImage(labels), float(row["radius_um"]), points, scored)
+
+
+def stacked_pairs(first_seed):
+    for seed in range(first_seed, first_seed + 12):
+        phantom = widefield_nucleus(seed, stacked=True)
+        yield Stack("stacked pairs", phantom.image, sitk.GetArrayFromImage(phantom.labels), 2.0, [], {})
 
 
 def ours(image, clicks, radius, *, radius_factor=1.0, **settings):
@@ -129,7 +139,7 @@ def volume_bias(spacing, blur, photons):
         phantom = confocal_nuclei([NUCLEUS], grid, blur=blur, photons=photons, random_seed=seed)
         surface = ms.segment_surface(phantom.image, phantom.seeds[0], radius=3)
         errors.append(surface.measurements["volume_um3"] / phantom.volumes_um3[0] - 1)
-    return {"volume bias": np.mean(errors)}
+    return np.mean(errors)
 
 
 def main():
@@ -142,24 +152,30 @@ def main():
     seeded = {
         "MSGVF": ours,
         "GVF": partial(ours, field="gvf"),
+        "no compression": UNCOMPRESSED(ours),
         "radius 30% small": partial(ours, radius_factor=0.7),
         "radius 30% large": partial(ours, radius_factor=1.3),
         "no radius": partial(ours, radius_factor=None),
     }
     unseeded = {name: partial(seeded[name], clicks=None) for name in ("MSGVF", "no radius")}
+    unseeded["no inhibition of return"] = NO_INHIBITION(partial(ours, clicks=None))
     if not arguments.no_peers:
         seeded |= {
             name: getattr(nuclei_peers, name) for name in ("otsu_watershed", "edge_watershed", "geodesic_contour")
         }
         unseeded["voronoi_otsu"] = nuclei_peers.voronoi_otsu
     print_table("Dice, one click", {name: by_source(dice_scores, each, stacks) for name, each in seeded.items()})
+    stacks += stacked_pairs(arguments.first_seed)
     print_table("F1, no clicks", {name: by_source(f1_scores, each, stacks) for name, each in unseeded.items()})
     phantoms = [widefield_nucleus(arguments.first_seed + n, spacing=PAPER_SPACING) for n in range(SIMULATED_STACKS)]
     print_table("Widefield", {name: widefield_errors(each, phantoms) for name, each in seeded.items()})
     print_table("Smoothness", field_ablation(phantoms))
     optics = [((0.2, 0.2, z), 0.15, 800) for z in (0.2, 0.6, 1.6)] + [((0.7, 0.7, 0.7), 0.3, 800)]
     optics += [((0.2, 0.2, 0.6), blur, photons) for blur, photons in ((0, 800), (0.4, 800), (0.15, 20), (0.4, 20))]
-    print_table("Spacing, blur, photons", {each: volume_bias(*each) for each in optics})
+    biases = {
+        each: {"volume bias": volume_bias(*each), "uncompressed": UNCOMPRESSED(volume_bias)(*each)} for each in optics
+    }
+    print_table("Spacing, blur, photons", biases)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,10 @@ from meanshiftseg.model.neighbours import occupied
 from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.locate import SIGNS, Blob, locate, locate_any_size
-from meanshiftseg.surface.modes import CELLS_PER_RADIUS, band_passed, searches_in, tiles
+from meanshiftseg.surface.modes import band_passed, searches_in, tiles
 from meanshiftseg.surface.patch import covering_cells
 
+_CELLS_PER_RADIUS = 3
 _OVERVIEW_CELLS = 300_000
 _OVERVIEW_ZOOMS = (1, 2.5, 6)
 _SAMPLES = 8
@@ -35,9 +36,9 @@ def find_seeds(
     try:
         parameters = _surveyed(image, parameters, progress)
         radius, polarity = parameters.radius, parameters.polarity
-        if radius is None or polarity == "auto":
+        if radius is None:
             return [], parameters
-        cells = covering_cells(image.grid, radius / CELLS_PER_RADIUS)
+        cells = covering_cells(image.grid, max(radius / _CELLS_PER_RADIUS, image.grid.spacing_kji.min()))
 
         def blobs_in(tile: Box) -> list[Blob | None]:
             searches = searches_in(image, cells, tile, *SIGNS[polarity])
@@ -69,7 +70,7 @@ def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress |
     if radius and parameters.polarity != "auto":
         return parameters
     finest = (image.grid.voxel_volume * image.voxels.size / _OVERVIEW_CELLS) ** (1 / 3)
-    sizes = [max(finest, radius / CELLS_PER_RADIUS)] if radius else [finest * zoom for zoom in _OVERVIEW_ZOOMS]
+    sizes = [max(finest, radius / _CELLS_PER_RADIUS)] if radius else [finest * zoom for zoom in _OVERVIEW_ZOOMS]
     polarities = ("bright", "dark") if parameters.polarity == "auto" else (parameters.polarity,)
 
     def samples(view: tuple[float, str]) -> list[Blob | None]:
@@ -80,8 +81,8 @@ def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress |
         ]
 
     blobs = _gather(samples, [(size, polarity) for size in sizes for polarity in polarities], progress)
-    if not any(blob.is_clear if radius else blob.clarity >= _SURVEY_CLARITY for blob in blobs):
-        return parameters
+    if not any(blob.clarity >= _SURVEY_CLARITY for blob in blobs):
+        return replace(parameters, polarity=polarities[0])
     polarity = max(polarities, key=lambda name: sum(blob.likelihood() ** 2 for blob in blobs if blob.polarity == name))
     typical = _typical_radius([blob for blob in blobs if blob.polarity == polarity])
     return replace(parameters, polarity=polarity, radius=radius or typical)

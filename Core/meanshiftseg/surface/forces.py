@@ -22,7 +22,7 @@ _BLUR_CELLS, _BLUR_PER_GRAIN = 0.4, 0.8
 _DARKEST, _BRIGHTEST = -0.5, 1.5
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
 _COMPRESSION = 620  # times the squared excess of grain inside the object
-_HAZE_WIDTH = 1.5
+_HAZE_WIDTH = 1.5  # times the blur
 _SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=3.0, anchoring=0.5)
 _MU, _ITERATIONS = 0.15, 100
 """Relative to the radius, these spread the field further than the paper's 300 iterations at 31 pixels per radius."""
@@ -93,9 +93,9 @@ def _levels(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[Floats, floa
     Where the object is much grainier than its surroundings, as when photons are few, a small rise above the
     background already means "object". The levels are then compressed, which gives the foot of an edge more weight.
     """
-    voxels = source.voxels.clip(-3, 4, out=source.voxels)
+    voxels = source.voxels.clip(-3, 4, out=source.voxels)  # keeps the noise, but no hot pixel
     grain_inside, grain_outside = _grain(source, cells, rough)
-    compression = np.float32(_COMPRESSION * max(grain_inside - grain_outside, 0.002) ** 2)
+    compression = np.float32(_COMPRESSION * max(grain_inside - grain_outside, 0) ** 2 + 1e-3)
     voxels.clip(_DARKEST, _BRIGHTEST, out=voxels)
     compressed = np.log1p(compression * np.maximum(voxels, 0)) / np.log1p(compression) + np.minimum(voxels, 0)
     blur = _BLUR_CELLS + _BLUR_PER_GRAIN * min(grain_inside, 1)

@@ -14,8 +14,6 @@ from meanshiftseg.meanshift.parsing import inhibit_return
 from meanshiftseg.meanshift.scale_space import build_scales
 from meanshiftseg.surface.patch import normalised, resample, voxel_noise
 
-CELLS_PER_RADIUS = 3
-
 _TILE_CELLS, _MARGIN_CELLS = 56, 6
 _FINE_BLUR, _WIDE_BLUR, _KERNEL_WIDTH = 0.8, 1.3, 0.8  # in cells
 _MODES_PER_PEAK = 3
