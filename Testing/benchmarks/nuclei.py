@@ -22,14 +22,13 @@ import meanshiftseg as ms
 from benchmarks import nuclei_peers
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei, widefield_nucleus
-from meanshiftseg.surface import forces, modes
+from meanshiftseg.surface import modes
 from meanshiftseg.surface.outline import height_bands
 from meanshiftseg.surface.pipeline import resmooth
 from support.nuclei import NUCLEUS, dice, phantom_dice
 
 SIMULATED_STACKS = 24
 PAPER_SPACING = (0.064, 0.064, 0.2)
-UNCOMPRESSED = patch.object(forces, "_COMPRESSION", 0)
 NO_INHIBITION = patch.object(modes, "_MODES_PER_PEAK", 1)
 
 
@@ -131,13 +130,13 @@ def field_ablation(phantoms):
     return rows
 
 
-def volume_bias(spacing, blur, photons):
+def volume_bias(spacing, blur, photons, outline="tight"):
     """The mean relative error for a nucleus of 3 µm radius, with so many photons per voxel inside it."""
     errors = []
     for seed in range(6):
         grid = centred_grid((14, 14, 14), spacing)
         phantom = confocal_nuclei([NUCLEUS], grid, blur=blur, photons=photons, random_seed=seed)
-        surface = ms.segment_surface(phantom.image, phantom.seeds[0], radius=3)
+        surface = ms.segment_surface(phantom.image, phantom.seeds[0], radius=3, outline=outline)
         errors.append(surface.measurements["volume_um3"] / phantom.volumes_um3[0] - 1)
     return np.mean(errors)
 
@@ -152,12 +151,12 @@ def main():
     seeded = {
         "MSGVF": ours,
         "GVF": partial(ours, field="gvf"),
-        "no compression": UNCOMPRESSED(ours),
+        "generous": partial(ours, outline="generous"),
         "radius 30% small": partial(ours, radius_factor=0.7),
         "radius 30% large": partial(ours, radius_factor=1.3),
         "no radius": partial(ours, radius_factor=None),
     }
-    unseeded = {name: partial(seeded[name], clicks=None) for name in ("MSGVF", "no radius")}
+    unseeded = {name: partial(seeded[name], clicks=None) for name in ("MSGVF", "generous", "no radius")}
     unseeded["no inhibition of return"] = NO_INHIBITION(partial(ours, clicks=None))
     if not arguments.no_peers:
         seeded |= {
@@ -172,9 +171,7 @@ def main():
     print_table("Smoothness", field_ablation(phantoms))
     optics = [((0.2, 0.2, z), 0.15, 800) for z in (0.2, 0.6, 1.6)] + [((0.7, 0.7, 0.7), 0.3, 800)]
     optics += [((0.2, 0.2, 0.6), blur, photons) for blur, photons in ((0, 800), (0.4, 800), (0.15, 20), (0.4, 20))]
-    biases = {
-        each: {"volume bias": volume_bias(*each), "uncompressed": UNCOMPRESSED(volume_bias)(*each)} for each in optics
-    }
+    biases = {each: {"volume bias": volume_bias(*each), "generous": volume_bias(*each, "generous")} for each in optics}
     print_table("Spacing, blur, photons", biases)
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 import meanshiftseg as ms
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.phantoms.microscopy import confocal_nuclei
+from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei
 from support.nuclei import NUCLEUS, cluster, confocal, dice, voxels_of, widefield
 
 quick = settings(max_examples=10)
@@ -130,3 +130,14 @@ def test_a_search_does_not_depend_on_axis_order_or_scale():
     stored = volume.with_voxels(volume.voxels * 1e-6).oriented_like(-np.eye(3))
     found, expected = ([each.measurements["volume_um3"] for each in ms.segment_surfaces(it)] for it in (stored, volume))
     assert found == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("photons", [20, 800])
+def test_the_volume_does_not_depend_on_the_exposure(photons):
+    phantom = confocal_nuclei([NUCLEUS], centred_grid((14, 14, 14), (0.2, 0.2, 0.6)), blur=0.3, photons=photons)
+    tight, generous = (
+        ms.segment_surface(phantom.image, (0, 0, 0), radius=3, outline=outline).measurements["volume_um3"]
+        for outline in ("tight", "generous")
+    )
+    assert tight == pytest.approx(phantom.volumes_um3[0], rel=0.05)
+    assert generous > 1.1 * tight

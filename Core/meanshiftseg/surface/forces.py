@@ -1,5 +1,6 @@
 """The force field around one object: from intensities to an edge map, and from that to its vector flow."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,8 @@ _REACH, _CONCAVE_REACH = 1.7, 2.6
 _BLUR_CELLS, _BLUR_PER_GRAIN = 0.4, 0.8
 _DARKEST, _BRIGHTEST = -0.5, 1.5
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
-_COMPRESSION = 620  # times the squared excess of grain inside the object
+_COMPRESSION = {"tight": 0.9, "generous": 40.0}
+"""c in log(1 + c · level), which moves the outline down a blurred edge. A little offsets the surface's own tension."""
 _HAZE_WIDTH = 1.5  # times the blur
 _SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=3.0, anchoring=0.5)
 _MU, _ITERATIONS = 0.15, 100
@@ -52,7 +54,8 @@ def force_field(image: Volume, blob: Blob, parameters: SurfaceParameters, initia
     reach = _REACH if parameters.radial_projection and initial is None else _CONCAVE_REACH
     cells = cell_grid(image.grid, blob.ellipsoid, reach, blob.ellipsoid.mean_radius / _CELLS_PER_RADIUS)
     rough = in_cells(blob.ellipsoid, cells)
-    levels, blur = _levels(rescaled(read_under(image, cells), blob.outside, blob.inside), cells, rough)
+    source = rescaled(read_under(image, cells), blob.outside, blob.inside)
+    levels, blur = _levels(source, cells, rough, _COMPRESSION[parameters.outline])
     # Out-of-focus light varies slowly. Without it, the edges above and below an object no longer lie too far out.
     haze = resample(Volume(levels, cells), cells, _HAZE_WIDTH * blur)
     sharp = levels - haze
@@ -87,28 +90,22 @@ def _thresholded(levels: Floats, distances: Floats) -> Floats:
     return (body if is_closed else distances < 1).astype(np.float32)
 
 
-def _levels(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[Floats, float]:
-    """The denoised image, from 0 around the object to 1 inside it, and the blur that its noise called for.
-
-    Where the object is much grainier than its surroundings, as when photons are few, a small rise above the
-    background already means "object". The levels are then compressed, which gives the foot of an edge more weight.
-    """
+def _levels(source: Volume, cells: Grid, rough: Ellipsoid, compression: float) -> tuple[Floats, float]:
+    """The denoised image, from 0 around the object to 1 inside it, and the blur that its noise called for."""
     voxels = source.voxels.clip(-3, 4, out=source.voxels)  # keeps the noise, but no hot pixel
-    grain_inside, grain_outside = _grain(source, cells, rough)
-    compression = np.float32(_COMPRESSION * max(grain_inside - grain_outside, 0) ** 2 + 1e-3)
+    blur = _BLUR_CELLS + _BLUR_PER_GRAIN * min(_grain(source, cells, rough), 1)
     voxels.clip(_DARKEST, _BRIGHTEST, out=voxels)
-    compressed = np.log1p(compression * np.maximum(voxels, 0)) / np.log1p(compression) + np.minimum(voxels, 0)
-    blur = _BLUR_CELLS + _BLUR_PER_GRAIN * min(grain_inside, 1)
+    compressed = np.log1p(compression * np.maximum(voxels, 0)) / math.log1p(compression) + np.minimum(voxels, 0)
     return resample(source.with_voxels(compressed), cells, blur), blur
 
 
-def _grain(source: Volume, cells: Grid, rough: Ellipsoid) -> tuple[float, float]:
-    """The typical difference between neighbouring voxels, inside the object and outside."""
+def _grain(source: Volume, cells: Grid, rough: Ellipsoid) -> float:
+    """The typical difference between neighbouring voxels inside the object."""
     finest = int(np.argmin(source.grid.spacing_kji[::-1].round(12)))
     steps = np.abs(source.voxels - np.roll(source.voxels, 1, 2 - finest))
-    samples = sample(resample(source.with_voxels(steps), cells, 0.8), shells(rough, (0.5, 0.7, 1.4, 1.6)))
-    inside, outside = (each[np.isfinite(each)] for each in (samples[:2], samples[2:]))
-    return (float(np.median(inside)), float(np.median(outside))) if len(inside) and len(outside) else (0, 0)
+    samples = sample(resample(source.with_voxels(steps), cells, 0.8), shells(rough, (0.5, 0.7)))
+    known = samples[np.isfinite(samples)]
+    return float(np.median(known)) if len(known) else 0.0
 
 
 def _ellipsoid_normals(ellipsoid: Ellipsoid, shape: tuple[int, ...]) -> tuple[Floats, Floats]:

@@ -24,6 +24,12 @@ class SurfaceParameters(Parameters):
     polarity: str = setting(
         "auto", "Whether objects are brighter or darker than their surroundings.", choices=("auto", "bright", "dark")
     )
+    outline: str = setting(
+        "tight",
+        "Tight follows the true edge. Generous takes in its blur too, as hand-drawn masks often do, and inflates volumes.",
+        choices=("tight", "generous"),
+        advanced=True,
+    )
     radial_projection: bool = setting(
         True, "Count only edges that face away from the centre. Turn off for concave shapes.", advanced=True
     )
