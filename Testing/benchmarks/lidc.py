@@ -1,6 +1,5 @@
 """Reading the LIDC-IDRI cases in a benchmark's data folder."""
 
-import csv
 import tempfile
 import zipfile
 import zlib
@@ -11,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import meanshiftseg as ms
+from benchmarks.tables import read_rows
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Case:
 
 
 def rows(data):
-    with (data / "nodules" / "cases.csv").open() as file:
-        return list(csv.DictReader(file))
+    return read_rows(data / "nodules" / "cases.csv")
 
 
 def clicks_of(row):

@@ -17,8 +17,10 @@ from scipy import ndimage
 import meanshiftseg as ms
 from benchmarks import nodule_peers
 from benchmarks.lidc import nodule_cases, whole_scans
+from benchmarks.tables import print_table
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.chest import ball, chest_ct
+from support.nuclei import dice
 
 GROUPS = {
     "all": lambda case: True,
@@ -26,16 +28,6 @@ GROUPS = {
     "attached": lambda case: case.row["attached"] == "1",
     "ground glass": lambda case: float(case.row["texture"]) < 2.5,
 }
-
-
-def dice(first, second):
-    return 2 * (first & second).sum() / max(first.sum() + second.sum(), 1)
-
-
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
-    print()
 
 
 def mask_of(nodule, case):

@@ -7,7 +7,6 @@ DATA/nuclei holds ID_image.nrrd and ID_labels.nrrd for each row of stacks.csv (i
 """
 
 import argparse
-import csv
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +19,7 @@ from skimage.metrics import contingency_table
 
 import meanshiftseg as ms
 from benchmarks import nuclei_peers
+from benchmarks.tables import print_table, read_rows
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei, widefield_nucleus
 from meanshiftseg.surface import modes
@@ -42,11 +42,6 @@ class Stack:
     radius: float
     clicks: list
     scored: dict
-
-
-def read_rows(path):
-    with path.open() as file:
-        return list(csv.DictReader(file))
 
 
 def real_stacks(folder):
@@ -86,12 +81,10 @@ def f1_scores(method, stack):
     return [2 * (overlap[1:, 1:] > 0.5).sum() / (joint[1:].any(axis=1).sum() + joint[:, 1:].any(axis=0).sum())]
 
 
-def print_table(title, rows):
+def print_figures(title, rows):
     """Each row is a mapping from column to figure."""
     columns = list(next(iter(rows.values())))
-    print(f"\n| {title} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
-    for name, row in rows.items():
-        print(f"| {name} | {' | '.join(f'{row[column]:.3f}' for column in columns)} |", flush=True)
+    print_table([title, *columns], ([name, *map(row.get, columns)] for name, row in rows.items()))
 
 
 def by_source(score, method, stacks):
@@ -163,16 +156,16 @@ def main():
             name: getattr(nuclei_peers, name) for name in ("otsu_watershed", "edge_watershed", "geodesic_contour")
         }
         unseeded["voronoi_otsu"] = nuclei_peers.voronoi_otsu
-    print_table("Dice, one click", {name: by_source(dice_scores, each, stacks) for name, each in seeded.items()})
+    print_figures("Dice, one click", {name: by_source(dice_scores, each, stacks) for name, each in seeded.items()})
     stacks += stacked_pairs(arguments.first_seed)
-    print_table("F1, no clicks", {name: by_source(f1_scores, each, stacks) for name, each in unseeded.items()})
+    print_figures("F1, no clicks", {name: by_source(f1_scores, each, stacks) for name, each in unseeded.items()})
     phantoms = [widefield_nucleus(arguments.first_seed + n, spacing=PAPER_SPACING) for n in range(SIMULATED_STACKS)]
-    print_table("Widefield", {name: widefield_errors(each, phantoms) for name, each in seeded.items()})
-    print_table("Smoothness", field_ablation(phantoms))
+    print_figures("Widefield", {name: widefield_errors(each, phantoms) for name, each in seeded.items()})
+    print_figures("Smoothness", field_ablation(phantoms))
     optics = [((0.2, 0.2, z), 0.15, 800) for z in (0.2, 0.6, 1.6)] + [((0.7, 0.7, 0.7), 0.3, 800)]
     optics += [((0.2, 0.2, 0.6), blur, photons) for blur, photons in ((0, 800), (0.4, 800), (0.15, 20), (0.4, 20))]
     biases = {each: {"volume bias": volume_bias(*each), "generous": volume_bias(*each, "generous")} for each in optics}
-    print_table("Spacing, blur, photons", biases)
+    print_figures("Spacing, blur, photons", biases)
 
 
 if __name__ == "__main__":

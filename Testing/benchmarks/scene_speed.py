@@ -13,6 +13,7 @@ import time
 import numpy as np
 import SimpleITK as sitk
 
+from benchmarks.speed import tiled
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.chest import ball, chest_ct
@@ -74,11 +75,9 @@ def clicks():
 
 
 def nuclei():
-    phantom, tiles = widefield_nucleus(), (1, 15, 20)
-    one = Volume.of(phantom.image)
-    grid = one.grid.crop(tuple(slice(0, length * count) for length, count in zip(one.grid.shape, tiles, strict=True)))
-    seeds = grid.to_lps(np.argwhere(np.ones(tiles)) * one.grid.shape + one.grid.to_kji(phantom.seeds[0]))
-    volume = add_volume(Volume(np.tile(one.voxels, tiles), grid, "um"), "Stack")
+    phantom = widefield_nucleus()
+    stack, seeds = tiled(phantom.image, phantom.seeds, (1, 15, 20))
+    volume = add_volume(stack, "Stack")
     with application.open_panel("MSGVFSurface") as panel:
         panel.logic.run(volume, user.point_list(seeds[:1]), radius=phantom.radius)  # loads the kernels
         panel.logic.setSettings(radius=phantom.radius)

@@ -111,7 +111,7 @@ def test_threads_do_not_change_the_field(window, shape):
     fields = []
     for count in (1, 2, 4):
         with limit_threads(count):
-            fields.append(flow(gradient, np.ones(3), window, mu=0.15, iterations=7, tolerance=0))
+            fields.append(flow(gradient, np.ones(3), window, mu=0.15, iterations=13, tolerance=0))
     assert np.array_equal(fields[0], fields[1])
     assert np.array_equal(fields[0], fields[2])
 

@@ -2,8 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from meanshiftseg.flow import kernels
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
@@ -70,26 +72,27 @@ class _Field:
         shape = np.array(vectors.shape[1:])
         neighbours = _neighbours(window.spatial if window else 0, spacing, shape)
         margin = np.maximum(np.abs(neighbours).max(axis=0, initial=0), (shape[0] > 1, 1, 1))
-        # The margin before a row also serves the row before it, and so for planes; only the last needs its own.
-        after_last = (margin[0] + 1, 0, 0) if shape[0] > 1 else (0, margin[1] + 1, 0)
-        self._shape = (3, *(shape + margin + after_last))
-        self._inside = (slice(None), *(slice(first, first + n) for first, n in zip(margin, shape, strict=True)))
-        strides = np.array([self._shape[2] * self._shape[3] * (shape[0] > 1), self._shape[3], 1])
-        self._span = (margin @ strides, (margin + shape - 1) @ strides + 1)
-        self._reach = int(margin @ strides)
-        self._values = np.full(self._shape, np.nan, np.float32).reshape(3, -1)
-        self._spare = self._values.copy()
+        # The margin after a row also serves the next row, and so for planes.
+        row = int(shape[2] + margin[2])
+        strides = np.array([_whole_lines(row * (shape[1] + margin[1])) * (shape[0] > 1), row, 1])
+        self._reach = _whole_lines(margin @ strides)
+        self._span = (self._reach, self._reach + _whole_lines((shape - 1) @ strides + 1))
+        self._shape, self._strides = vectors.shape, strides
+        self._values, self._spare, pull = (_margin_rows(3, self._span[1] + self._reach) for _ in range(3))
+        (kept,) = _margin_rows(1, self._values.shape[1])
         self.vectors[:] = vectors
         offsets = np.pad(neighbours @ strides, (0, -len(neighbours) % kernels.NEIGHBOURS_PER_PASS))
         self._window = (offsets, np.float32(window.range**2 if window else 0))
         mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
         time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
         weight = time_step * np.square(self._values).sum(axis=0)
-        self._diffusion = (1 - weight, weight * self._values, strides, (time_step * mu_kji).astype(np.float32))
+        kept[:], pull[:] = 1 - weight, weight * self._values
+        self._diffusion = (kept, pull, strides, (time_step * mu_kji).astype(np.float32))
 
     @property
     def vectors(self) -> Floats:
-        return self._values.reshape(self._shape)[self._inside]
+        strides = self._values.itemsize * np.array([self._values.shape[1], *self._strides])
+        return as_strided(self._values[:, self._reach :], self._shape, strides.tolist())
 
     def sweep(self, is_shift: Bools) -> None:
         """A mean shift for each true value, and a diffusion step for each false one.
@@ -98,32 +101,49 @@ class _Field:
         The wedges left between the parts follow. The result is the same for any number of threads.
         """
         start, stop = self._span
-        burst = 2 if is_shift.any() else 4
-        least_share = max(_VOXELS_PER_THREAD, 2 * burst * self._reach)
-        threads = min((stop - start) // least_share, thread_count())
+        # Only the mean shift couples the components, and one at a time needs a third of the cache.
+        groups = [np.s_[:]] if is_shift.any() else [np.s_[n : n + 1] for n in range(3)]
+        burst = 2 if is_shift.any() else 10
+        threads = min((stop - start) // max(_VOXELS_PER_THREAD, 2 * burst * self._reach), thread_count())
         if threads < 2:
-            self._advance(np.tile(self._span, (len(is_shift), 1)), is_shift)
+            for rows in groups:
+                self._advance(is_shift, rows, np.tile(self._span, (len(is_shift), 1)))
             self._swap_after(is_shift)
             return
-        cuts = np.linspace(start, stop, threads + 1).astype(int)
-        with ThreadPoolExecutor(threads) as pool:
+        cuts = np.linspace(start // kernels.LINE, stop // kernels.LINE, threads + 1).astype(int) * kernels.LINE
+        with ThreadPoolExecutor(threads - 1) as pool:
             for some in np.split(is_shift, range(burst, len(is_shift), burst)):
                 retreats = np.outer(np.arange(len(some)) * self._reach, (cuts > start) & (cuts < stop))
                 parts = np.dstack([(cuts + retreats)[:, :-1], (cuts - retreats)[:, 1:]]).swapaxes(0, 1)
                 wedges = np.dstack([cuts - retreats, cuts + retreats])[:, 1:-1].swapaxes(0, 1)
-                for own, *others in (parts.copy(), wedges.copy()):
-                    helpers = [pool.submit(self._advance, bounds, some) for bounds in others]
-                    self._advance(own, some)
+                for pieces in (parts.copy(), wedges.copy()):
+                    tasks = list(product(groups, pieces))
+                    helpers = [pool.submit(self._advance, some, *task) for n, task in enumerate(tasks) if n % threads]
+                    for task in tasks[::threads]:
+                        self._advance(some, *task)
                     for helper in helpers:
                         helper.result()
                 self._swap_after(some)
 
-    def _advance(self, bounds: Array, is_shift: Bools) -> None:
-        kernels.advance(self._values, self._spare, bounds, is_shift, self._reach, self._diffusion, self._window)
+    def _advance(self, is_shift: Bools, rows: slice, bounds: Array) -> None:
+        kept, pull, *stencil = self._diffusion
+        diffusion = (kept, pull[rows], *stencil)
+        kernels.advance(self._values[rows], self._spare[rows], bounds, is_shift, self._reach, diffusion, self._window)
 
     def _swap_after(self, sweeps: Bools) -> None:
         if len(sweeps) % 2:
             self._values, self._spare = self._spare, self._values
+
+
+def _whole_lines(count: int) -> int:
+    return int(count + -count % kernels.LINE)
+
+
+def _margin_rows(count: int, length: int) -> Floats:
+    """Rows of NaN that each start on a cache line."""
+    memory = np.full(count * length + kernels.LINE, np.nan, np.float32)
+    first = -memory.ctypes.data // memory.itemsize % kernels.LINE
+    return memory[first : first + count * length].reshape(count, length)
 
 
 def _neighbours(radius: float, spacing: Floats, shape: Array) -> Array:

@@ -10,7 +10,9 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.runtime.jit import kernel
 
-NEIGHBOURS_PER_PASS = 4
+NEIGHBOURS_PER_PASS = 8
+LINE = 16
+"""Values per cache line. The sweeps are limited by loads, and one that straddles two lines costs double."""
 NEGLIGIBLE = np.float32(1e-12)
 """Smaller components become zero, before they decay into denormals, which are slow."""
 
@@ -34,7 +36,7 @@ def _diffuse(
     """One explicit step of equation 2: target = kept · source + pull + the Laplacian weighted by ``rates``."""
     plane, row = strides[0], strides[1]
     rate_k, rate_j, rate_i = rates[0], rates[1], rates[2]
-    for component in range(3):
+    for component in range(len(source)):
         old, new, towards = source[component], target[component], pull[component]
         for at in range(start, stop):
             value = (
@@ -54,7 +56,8 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
     ``offsets`` leaves out the voxel itself, and is filled with zeros to a multiple of ``NEIGHBOURS_PER_PASS``.
     """
     u, v, w = source[0], source[1], source[2]
-    sums = np.empty(4 * _BLOCK, np.float32)
+    memory = np.empty(4 * _BLOCK + LINE, np.float32)
+    sums = memory[LINE - np.int64(memory.ctypes.data) // 4 % LINE :]
     own_count = _ONE
     for offset in offsets:
         own_count -= np.float32(offset == 0)
@@ -63,7 +66,8 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
         for n in range(4 * _BLOCK):
             sums[n] = _ZERO
         for group in range(0, len(offsets), NEIGHBOURS_PER_PASS):
-            starts = (offsets[group], offsets[group + 1], offsets[group + 2], offsets[group + 3])
+            some = offsets[group:]
+            starts = (some[0], some[1], some[2], some[3], some[4], some[5], some[6], some[7])  # a tuple unrolls
             for n in range(count):
                 at = _index(first + n)
                 sum_u, sum_v = sums[_index(n)], sums[_index(n + _BLOCK)]
