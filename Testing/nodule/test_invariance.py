@@ -1,5 +1,6 @@
 """The same nodule gives the same answer, however it was stored."""
 
+import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
@@ -146,3 +147,16 @@ def test_any_ct_gives_a_verdict_and_finite_numbers(seed, shape, blocks):
     assert bool(nodule.reason) == (nodule.status != "accepted")
     assert np.isfinite(list(nodule.measurements.values())).all()
     assert nodule.status == "failed" or nodule.measurements["volume_mm3"] > 0
+
+
+def test_clicks_leave_nothing_behind():
+    def bytes_held_after(clicks):
+        for _ in range(clicks):
+            ms.segment_nodule(PHANTOM.image, SEED)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    before, after = bytes_held_after(20), bytes_held_after(100)
+    tracemalloc.stop()
+    assert after - before < 100_000

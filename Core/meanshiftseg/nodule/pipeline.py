@@ -22,7 +22,7 @@ from meanshiftseg.nodule.inputs import Click, NoduleParameters
 from meanshiftseg.nodule.result import Candidate, Nodule
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.voxels import outline_voxels
-from meanshiftseg.runtime.threads import Progress, map_in_threads
+from meanshiftseg.runtime.threads import Progress, limit_threads, map_in_threads
 
 _DEFAULTS = NoduleParameters()
 _MAX_CANDIDATES = 20
@@ -84,7 +84,8 @@ def segment_nodules(
         measurements = measure_nodule(volume, nodule.region, solid_threshold_hu=parameters.solid_threshold_hu)
         return replace(nodule, measurements=measurements | ellipsoid_measurements(nodule.ellipsoid, "mm"))
 
-    found = map_in_threads(lambda click: measured(_segment(volume, scan, click, parameters)), checked, progress)
+    with limit_threads(1):  # a click is many short calls, and threads would only queue for the GIL
+        found = map_in_threads(lambda click: measured(_segment(volume, scan, click, parameters)), checked, progress)
     alone = [
         nodule or Nodule.failure(volume, np.asarray(click.seed), CANCELLED_REASON)
         for nodule, click in zip(found, checked, strict=True)

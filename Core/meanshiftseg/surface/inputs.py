@@ -26,7 +26,7 @@ class SurfaceParameters(Parameters):
     )
     outline: str = setting(
         "tight",
-        "Tight follows the true edge. Generous takes in its blur too, as hand-drawn masks often do, and inflates volumes.",
+        "Tight follows the true edge. Generous takes in its blur, as drawn masks often do, and inflates volumes.",
         choices=("tight", "generous"),
         advanced=True,
     )
