@@ -20,8 +20,10 @@ from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, read_hounsfield
 _WHOLE_SCAN_SAMPLES = 32
 _STAGES_MM = ((4.0, 32.0, 28.0), (1.5, 18.0, 7.5))
 """The sample pitch, the half-width of the block that is matched, and how far it may move."""
-_BULK_SAMPLES, _BULK_SUPPRESSION = 7, 0.85
-"""Most of whatever is this wide is subtracted: lung slides along the wall, so vessels are the better landmarks."""
+_BULK_SAMPLES, _BULK_WEIGHT = 7, 0.15
+"""Whatever is this wide counts little: lung slides along the wall, so vessels are the better landmarks."""
+_UNEXPLAINED = 0.05
+"""The share of the variance that even the right shift leaves, from sampling and breathing."""
 _MIN_OVERLAP = 0.4
 _TIE_BONUS, _TIE_RANGE_MM = 0.6, 15.0
 """Favours the smaller move where the anatomy says little, as along a featureless wall."""
@@ -37,8 +39,16 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    samples: Volume
+    """The CT's samples split into ``bulk``, which is wide like a wall, and ``detail``, such as vessels and nodules."""
+
+    grid: Grid
+    bulk: Floats
+    detail: Floats
     is_valid: Bools
+
+    @property
+    def anatomy(self) -> Floats:
+        return self.detail + _BULK_WEIGHT * self.bulk
 
 
 def match_scans(baseline: Volume, later: Volume, nodules: Sequence[Ellipsoid]) -> Match:
@@ -72,7 +82,7 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
     grid = Grid(tuple((2 * counts + 1).tolist()), center_lps - counts * pitch_mm, np.eye(3) * pitch_mm)
     crop = volume.crop(volume.grid.box_around(center_lps, float(np.linalg.norm(half_widths_mm))))
     if not crop.voxels.size:
-        return _Block(Volume(np.zeros(grid.shape, np.float32), grid), np.zeros(grid.shape, bool))
+        return _Block(grid, *np.zeros((2, *grid.shape), np.float32), is_valid=np.zeros(grid.shape, bool))
     strides = np.maximum(pitch_mm / 3 // crop.grid.spacing_kji, 1).astype(int)
     values = read_hounsfield(crop.voxels[:: strides[0], :: strides[1], :: strides[2]], SOFT_TISSUE_HU)
     values = ndimage.gaussian_filter(values, pitch_mm / 2 / (strides * crop.grid.spacing_kji), truncate=2)
@@ -82,19 +92,20 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
     margin = _BULK_SAMPLES // 2  # what is out of sight may be dense, so a sliver of wall at the edge is bulk too
     padded = np.pad(np.where(is_valid, samples, SOFT_TISSUE_HU), margin, constant_values=SOFT_TISSUE_HU)
     bulk = ndimage.grey_opening(padded, _BULK_SAMPLES)[(slice(margin, -margin),) * 3]
-    return _Block(Volume(np.where(is_valid, samples - _BULK_SUPPRESSION * bulk, 0), grid), is_valid)
+    return _Block(grid, bulk, np.where(is_valid, samples - bulk, 0), is_valid)
 
 
 def _best_match(
     block: _Block, window: _Block, nodules: Sequence[Ellipsoid], guess_lps: Floats, reach_mm: float
 ) -> Match:
-    """The anatomy votes once with the nodules and once without, so that one that has gone is not matched to another."""
-    grid, anatomy = block.samples.grid, block.is_valid.copy()
+    """The detail votes, and so does the anatomy less the nodules: one that has gone must not be matched to another."""
+    grid, anatomy = block.grid, block.is_valid.copy()
     points_lps, pitch_mm = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)), grid.spacing_kji[0]
     for nodule in nodules:
         anatomy &= np.linalg.norm(points_lps - nodule.center, axis=-1) > 1.3 * nodule.radii[0] + pitch_mm
-    whole, without = (_correlations(block, window, valid) for valid in (block.is_valid, anatomy))
-    first_lps = window.samples.grid.origin_lps - grid.to_lps(np.subtract(grid.shape, 1))
+    whole = _correlations(window.detail, block.detail, window.is_valid, block.is_valid)
+    without = _correlations(window.anatomy, block.anatomy, window.is_valid, anatomy)
+    first_lps = window.grid.origin_lps - grid.to_lps(np.subtract(grid.shape, 1))
     shifts_lps = first_lps + pitch_mm * np.moveaxis(np.indices(whole.shape), 0, -1)
     scores = (_information(whole) + _information(without)) * _overlaps(block, window)
     moves_mm = np.linalg.norm(shifts_lps - guess_lps, axis=-1)
@@ -104,8 +115,8 @@ def _best_match(
 
 
 def _information(correlations: Floats) -> Floats:
-    """Per sample. A wall alone correlates almost perfectly, so the last hundredths are what tell shifts apart."""
-    return -np.log(1.001 - correlations.clip(0, 1) ** 2)
+    """The mutual information per sample, up to a factor."""
+    return -np.log(1 + _UNEXPLAINED - correlations.clip(0, 1) ** 2)
 
 
 def _overlaps(block: _Block, window: _Block) -> Floats:
@@ -118,9 +129,9 @@ def _overlaps(block: _Block, window: _Block) -> Floats:
     return counts / max(counts.max(), 1)
 
 
-def _correlations(block: _Block, window: _Block, valid: Bools) -> Floats:
+def _correlations(window: Floats, block: Floats, in_window: Bools, in_block: Bools) -> Floats:
     """The normalised correlation at every shift of the block's valid samples over the window."""
-    arrays = (window.samples.voxels, block.samples.voxels, window.is_valid.astype("f4"), valid.astype("f4"))
+    arrays = (window, block, in_window.astype("f4"), in_block.astype("f4"))
     correlate = sitk.MaskedFFTNormalizedCorrelationImageFilter()
     correlate.SetRequiredFractionOfOverlappingPixels(_MIN_OVERLAP)
     return sitk.GetArrayFromImage(correlate.Execute(*map(sitk.GetImageFromArray, arrays)))
