@@ -18,6 +18,7 @@ import numpy as np
 import SimpleITK as sitk
 import tifffile
 from scipy import ndimage
+from threadpoolctl import threadpool_limits
 
 import meanshiftseg as ms
 from benchmarks import nodule_peers, nuclei_peers
@@ -28,6 +29,9 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import nuclei_cluster, widefield_nucleus
 from meanshiftseg.report.export import write_run
 from meanshiftseg.runtime.threads import limit_threads
+
+MSGVF_OPERATIONS_PER_VOXEL = 32 * 13 + 3 * 17  # the neighbours of the shift, and the components of the diffusion
+MSGVF_BYTES_PER_VOXEL = 4 * (6 + 6 + 4)  # each sweep reads and writes a vector; diffusion also reads its weights
 
 
 def seconds(function, *arguments, repeats=3, **options):
@@ -88,6 +92,18 @@ def beside_peers(data, nucleus):
     peer = seconds(lambda: kind.New(gradient, IterationNum=30, NoiseLevel=0.15).Update()) / 30
     for name, field in (("A GVF", ms.gvf), ("An MSGVF", ms.msgvf)):
         yield f"{name} iteration", "ITK's GVF", peer, seconds(field, sitk.GetImageFromArray(edges), 300, 0) / 300
+
+
+def machine_limits(nucleus):
+    """What MSGVF reaches on one core, beside what the core reaches in a matrix product and a plain copy."""
+    edges = sitk.GetImageFromArray(edge_map(nucleus.image))
+    with limit_threads(1), threadpool_limits(1):
+        voxels_per_ns = 300 * edges.GetNumberOfPixels() / seconds(ms.msgvf, edges, 300, 0) / 1e9
+        matrix, (source, target) = np.ones((2000, 2000), "f4"), np.ones((2, 50_000_000), "f4")
+        peak = 2 * len(matrix) ** 3 / seconds(np.matmul, matrix, matrix) / 1e9
+        bandwidth = 2 * source.nbytes / seconds(np.copyto, target, source) / 1e9
+    yield "Arithmetic (GFLOP/s)", f"{MSGVF_OPERATIONS_PER_VOXEL * voxels_per_ns:.0f}", f"{peak:.0f}"
+    yield "Memory (GB/s)", f"{MSGVF_BYTES_PER_VOXEL * voxels_per_ns:.0f}", f"{bandwidth:.0f}"
 
 
 def write_manifest(path, data, copies):
@@ -185,6 +201,7 @@ def main():
         for *names, peer, ours in beside_peers(data, nucleus)
     )
     print_table(["Work", "Peer", "Peer (ms)", "Ours (ms)", "Ratio"], ratios)
+    print_table(["Limit", "MSGVF", "The core"], machine_limits(nucleus))
     with tempfile.TemporaryDirectory() as name:
         print_table(["Command", "Seconds"], command_line(data, Path(name), scan, nucleus))
         print_table(["Work", "One thread (s)", "Two (s)", "Ratio"], two_threads(data, Path(name), nucleus))

@@ -67,7 +67,7 @@ def _batch(arguments: Namespace) -> bool:
 def _demo(out: Path) -> None:
     from meanshiftseg.cli.demo import write_demo  # only the demo needs the phantoms
 
-    say("Segmenting two images made by code. The first run compiles the kernels, which takes up to a minute.")
+    say("Segmenting two images made by code. The first run compiles the kernels, which takes some seconds.")
     for folder, rows in write_demo(out).items():
         _print_rows(rows, folder)
 
