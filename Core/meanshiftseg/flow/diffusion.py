@@ -126,8 +126,8 @@ class _Field:
                 self._swap_after(some)
 
     def _advance(self, is_shift: Bools, rows: slice, bounds: Array) -> None:
-        kept, pull, *stencil = self._diffusion
-        diffusion = (kept, pull[rows], *stencil)
+        kept, pull, strides, rates = self._diffusion
+        diffusion = (kept, pull[rows], strides, rates)
         kernels.advance(self._values[rows], self._spare[rows], bounds, is_shift, self._reach, diffusion, self._window)
 
     def _swap_after(self, sweeps: Bools) -> None:

@@ -12,7 +12,7 @@ from meanshiftseg.runtime.jit import kernel
 
 NEIGHBOURS_PER_PASS = 8
 LINE = 16
-"""Values per cache line. The sweeps are limited by loads, and one that straddles two lines costs double."""
+"""Values per cache line. The sweeps make many loads, and those that straddle two lines are slower."""
 NEGLIGIBLE = np.float32(1e-12)
 """Smaller components become zero, before they decay into denormals, which are slow."""
 

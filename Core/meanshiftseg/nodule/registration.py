@@ -82,7 +82,8 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
     grid = Grid(tuple((2 * counts + 1).tolist()), center_lps - counts * pitch_mm, np.eye(3) * pitch_mm)
     crop = volume.crop(volume.grid.box_around(center_lps, float(np.linalg.norm(half_widths_mm))))
     if not crop.voxels.size:
-        return _Block(grid, *np.zeros((2, *grid.shape), np.float32), is_valid=np.zeros(grid.shape, bool))
+        nothing = np.zeros(grid.shape, np.float32)
+        return _Block(grid, nothing, nothing, nothing > 0)
     strides = np.maximum(pitch_mm / 3 // crop.grid.spacing_kji, 1).astype(int)
     values = read_hounsfield(crop.voxels[:: strides[0], :: strides[1], :: strides[2]], SOFT_TISSUE_HU)
     values = ndimage.gaussian_filter(values, pitch_mm / 2 / (strides * crop.grid.spacing_kji), truncate=2)
@@ -122,7 +123,7 @@ def _information(correlations: Floats) -> Floats:
 def _overlaps(block: _Block, window: _Block) -> Floats:
     """How much the two boxes of valid samples share at every shift, as a part of the most that they can."""
     k, j, i = (
-        np.correlate(*(each.is_valid.any(axis=others).astype(float) for each in (window, block)), "full")
+        np.correlate(window.is_valid.any(axis=others) * 1.0, block.is_valid.any(axis=others) * 1.0, "full")
         for others in ((1, 2), (0, 2), (0, 1))
     )
     counts = k[:, None, None] * j[:, None] * i
