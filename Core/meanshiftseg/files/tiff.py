@@ -87,7 +87,8 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
     try:
         with refusing_damage(path), tifffile.TiffFile(path) as tiff:
             if not tiff.series or errors:
-                raise damaged(path)
+                has_gaps = tiff.is_ome and any(page is None for series in tiff.series for page in series)
+                raise damaged(path, "planes are missing" if has_gaps else "")
             yield tiff
             if errors:
                 raise damaged(path)
