@@ -84,6 +84,11 @@ def test_padding_outside_the_field_of_view(expected, padding):
     assert nodule.measurements["volume_mm3"] == pytest.approx(expected.measurements["volume_mm3"], rel=0.02)
 
 
+def test_padding_is_the_same_as_the_images_edge():
+    crop = SCAN.crop(SCAN.grid.box_around((0, 0, 0), 9)).to_image()
+    assert volume_of(sitk.ConstantPad(crop, (9, 7, 3), (8, 9, 4), -2048)) == pytest.approx(volume_of(crop), rel=1e-3)
+
+
 def test_scattered_missing_voxels(expected):
     voxels, rng = SCAN.voxels.astype("f4"), np.random.default_rng(0)
     voxels[rng.random(voxels.shape) < 0.01] = np.nan

@@ -1,7 +1,6 @@
 """What CT values mean, and reading them safely."""
 
 import numpy as np
-from scipy import ndimage
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Array, Floats
@@ -24,13 +23,24 @@ _SAMPLES_PER_AXIS = 24
 
 
 def read_hounsfield(voxels: Array, ceiling_hu: float = np.inf, floor_hu: float = AIR_HU) -> Floats:
-    """A clipped float32 copy. Padding becomes air, and NaN takes the nearest value."""
+    """A clipped float32 copy. Padding and NaN take a value from nearby, as if the image ended there."""
     values = voxels.astype(np.float32, order="C")
-    if voxels.dtype.kind == "f" and (missing := ~np.isfinite(values)).any():
-        if missing.all():
-            return np.full_like(values, AIR_HU)
-        values = values[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+    if not (values.min() > PADDING_HU and (voxels.dtype.kind != "f" or values.max() < np.inf)):
+        values[~((values > PADDING_HU) & (values < np.inf))] = np.nan
+        for axis in range(3)[::-1]:
+            lines = np.moveaxis(values, axis, -1)
+            for direction in (lines, lines[..., ::-1]):
+                _carry_forward(direction)
+        np.nan_to_num(values, copy=False, nan=AIR_HU)
     return values.clip(floor_hu, ceiling_hu, out=values)
+
+
+def _carry_forward(lines: Floats) -> None:
+    """Replace each NaN with the last number before it along the last axis, if there is one."""
+    missing = np.isnan(lines)
+    has_gap = (missing[..., 1:] & ~missing[..., :-1]).any(axis=-1)
+    sources = np.maximum.accumulate(np.arange(lines.shape[-1]) * ~missing[has_gap], axis=-1)
+    lines[has_gap] = np.take_along_axis(lines[has_gap], sources, axis=-1)
 
 
 def quantile(values: Floats, share: float) -> float:
@@ -40,7 +50,7 @@ def quantile(values: Floats, share: float) -> float:
 
 
 def lung_level(values: Floats) -> float:
-    """The median of the aerated voxels that are not padding, or the usual level where there are none."""
+    """The median of the aerated voxels that are not clipped to air, or the usual level where there are none."""
     aerated = values[(values > AIR_HU + 1) & (values < MAX_LUNG_HU)]
     return quantile(aerated, 0.5) if aerated.size else float(min(values.min(), LUNG_HU))
 

@@ -57,7 +57,7 @@ class Shape:
     @property
     def worst_flaw(self) -> str:
         if self.attachment > max(self.continuation, self.elongation):
-            return "Too little of its outline borders on lung; it may be chest wall, rib or mediastinum."
+            return "Too little of its outline is a clear edge towards lung; it may be wall, rib, mediastinum or haze."
         if self.continuation > self.elongation:
             return "It goes on at both ends, like a vessel."
         return "It is long or flat, like a vessel, a fissure or a scar."

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import PADDING_HU, SOFT_TISSUE_HU, quantile
 from meanshiftseg.nodule import kernels, rays
 from meanshiftseg.nodule.outline import Guides, Outline
 from meanshiftseg.nodule.scan import Scan
@@ -51,7 +51,7 @@ def outline_voxels(scan: Scan, outline: Outline, guides: Guides) -> Volume:
     inside |= excess_mm < (core_mm - lengths_mm).astype(np.float32).take(ray)
     if guides.cuts or guides.include_mm:
         inside = _guided(inside, scan.positions_mm(box), foot.center_mm, guides, scan.spacing_mm)
-    labels = ndimage.label(inside)[0]
+    labels = ndimage.label(inside & ~(scan.volume.voxels[box] <= PADDING_HU))[0]
     largest = np.bincount(labels[inside], minlength=2)[1:].argmax() + 1
     return scan.volume.crop(box).with_voxels(labels == largest).trimmed()
 
