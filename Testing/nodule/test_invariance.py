@@ -118,6 +118,11 @@ def test_volume_is_within_5_percent_on_thin_slices(diameter_mm, slice_mm):
     assert volume_of(image, center) == pytest.approx(np.pi / 6 * diameter_mm**3, rel=0.05)
 
 
+def test_noise_does_not_shrink_ground_glass():
+    images = [chest_ct([ball((0, 0, 0), 7, -620)], noise_hu=100, seed=seed) for seed in range(3)]
+    assert np.mean([volume_of(image, (0, 0, 0)) for image in images]) == pytest.approx(4 / 3 * np.pi * 7**3, rel=0.04)
+
+
 def test_a_small_nodule_on_thick_slices_is_flagged():
     nodule = ms.segment_nodule(chest_ct([ball((0, 0, 0), 3)], spacing_mm=(0.625, 0.625, 5)), (0, 0, 0))
     assert "too thick" in nodule.reason
@@ -146,8 +151,13 @@ def test_any_ct_gives_a_verdict_and_finite_numbers(seed, shape, blocks):
     grid = Grid(shape, np.zeros(3), np.eye(3)[::-1] * rng.uniform(0.3, 4, 3))
     click, include, exclude = grid.to_lps(rng.uniform(0, 1, (3, 3)) * np.subtract(shape, 1))
     include = [include] if seed % 3 == 0 and np.linalg.norm(include - click) < 60 else []
+    exclude = (
+        [exclude]
+        if seed % 2 and np.abs(grid.to_kji([click, *include]) - grid.to_kji(exclude)).max(axis=1).min() > 1
+        else []
+    )
     nodule = ms.segment_nodule(
-        Volume(voxels, grid), click, include=include, exclude=[exclude] * (seed % 2), candidate=seed % 4 or None
+        Volume(voxels, grid), click, include=include, exclude=exclude, candidate=seed % 4 or None
     )
     assert bool(nodule.reason) == (nodule.status != "accepted")
     assert np.isfinite(list(nodule.measurements.values())).all()

@@ -166,6 +166,7 @@ def test_cancelling_keeps_the_finished_nodules():
         ({"seed": (np.nan, 0, 0)}, "finite"),
         ({"seed": ORIGIN, "include": [(0, 0, 99)]}, "include point"),
         ({"seed": ORIGIN, "exclude": (1, 2, 3)}, "exclude point"),
+        ({"seed": ORIGIN, "exclude": [ORIGIN]}, "same voxel"),
         ({"seed": ORIGIN, "candidate": -1}, "whole number"),
     ],
 )

@@ -15,8 +15,8 @@ _DEEP, _INTERIOR, _FRINGE, _SURROUND = 0.98, 0.93, 0.03, 1e-4
 _MIN_CONTRAST_HU = 50.0
 _FOREIGN_SHARE = 0.7
 _FOREIGN_HU = -200.0
-_NOISE_ALLOWANCE = 0.3
-"""Fractions may leave 0..1 by this much, since clipping noise would bias their sum."""
+_NOISE_REACH = 3.5
+"""In standard deviations. Fractions may leave 0..1 by this much, since clipping noise would bias their sum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +52,11 @@ def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats) -> Fill
     contrast_hu = tissue_hu - lung_hu
     share = (values_hu - lung_hu) / np.maximum(contrast_hu, _MIN_CONTRAST_HU)
     as_drawn = interior | (contrast_hu < _MIN_CONTRAST_HU)
-    foreign = ~mask & ((share > _FOREIGN_SHARE) | (values_hu > _FOREIGN_HU))
+    noise_hu = _NOISE_REACH * 1.48 * quantile(np.abs(aerated - lung_hu), 0.5)
+    noise = noise_hu / np.maximum(contrast_hu, _MIN_CONTRAST_HU)
+    foreign = ~mask & (share > noise) & ((share > _FOREIGN_SHARE) | (values_hu > _FOREIGN_HU))
     fringe = (depth > _FRINGE) & ~ndimage.maximum_filter(foreign, 2 * np.round(blur).astype(int) + 1)
-    on_rim = share.clip(-_NOISE_ALLOWANCE, 1 + _NOISE_ALLOWANCE) * (mask | fringe)
+    on_rim = share.clip(-noise, 1 + noise) * (mask | fringe)
     return Filling(np.where(as_drawn, mask, on_rim), np.where(as_drawn, values_hu, tissue_hu))
 
 

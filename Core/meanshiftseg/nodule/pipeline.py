@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
@@ -105,6 +105,9 @@ def _checked(click: Click, image: Volume) -> Click:
     for point in include:
         if (distance_mm := np.linalg.norm(point - seed)) > _MAX_INCLUDE_DISTANCE_MM:
             raise InputError(f"An include point is {distance_mm:.0f} mm from its seed; make it a seed of its own.")
+    for point, kept in product(exclude, (seed, *include)):
+        if np.array_equal(*image.grid.to_kji([point, kept]).round()):
+            raise InputError("An exclude point is in the same voxel as the seed or an include point; move one of them.")
     return replace(click, seed=seed, include=include, exclude=exclude)
 
 
