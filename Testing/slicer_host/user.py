@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkCommonTransforms import vtkTransform
 
 from meanshiftseg.geometry.grid import swap_ras_lps
@@ -108,7 +109,7 @@ def rigid_transform(degrees, axis, shift_ras):
 
 
 def grid_transform(displacement_ras, half_size=60.0, step=2.0):
-    """A non-linear transform, of the kind that Slicer's DICOM loader makes, from a function of RAS points."""
+    """A non-linear transform, from a function of RAS points."""
     along = np.arange(-half_size, half_size + step, step)
     points_ras = np.stack(np.meshgrid(along, along, along, indexing="ij")[::-1], axis=-1)
     field = vtkImageData()
@@ -121,3 +122,18 @@ def grid_transform(displacement_ras, half_size=60.0, step=2.0):
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
     node.SetAndObserveTransformToParent(transform)
     return node
+
+
+def acquisition_transform(volume, shifts_ras):
+    """Shift each slice of a volume as Slicer's DICOM loader does: by a grid with a vector at each slice's corners."""
+    node = grid_transform(np.zeros_like, half_size=1.0)
+    transform, directions = node.GetTransformToParent(), vtkMatrix4x4()
+    columns, rows, slices = volume.GetImageData().GetDimensions()
+    field = transform.GetDisplacementGrid()
+    field.SetDimensions(2, 2, slices)
+    field.SetOrigin(volume.GetOrigin())
+    field.SetSpacing(np.multiply(volume.GetSpacing(), (columns, rows, 1)))
+    field.GetPointData().SetScalars(numpy_to_vtk(np.repeat(shifts_ras, 4, axis=0), deep=True))
+    volume.GetIJKToRASDirectionMatrix(directions)
+    transform.SetGridDirectionMatrix(directions)
+    volume.SetAndObserveTransformNodeID(node.GetID())

@@ -9,15 +9,19 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from vtkmodules.vtkImagingCore import vtkImageReslice
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.grid import Grid, swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
+
+_PROBE_GAP_VOXELS = 10
+_FLAT_WITHIN_VOXELS = 0.01
 
 
 def grid_from(ijk_to_ras: vtkMatrix4x4, extent: tuple[int, ...]) -> Grid:
@@ -110,12 +114,41 @@ class FrameChange:
 
         reslice = vtkImageReslice()
         reslice.SetInputData(source)
-        reslice.SetResliceTransform(to_source)
         reslice.SetOutputOrigin(0, 0, 0)
         reslice.SetOutputSpacing(1, 1, 1)
-        reslice.SetOutputExtent(*(end for length in grid.shape[::-1] for end in (0, length - 1)))
         reslice.SetInterpolate(smooth)
         reslice.SetBackgroundLevel(outside)
-        reslice.Update()
-        values = vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(grid.shape)
-        return Volume(values.astype(volume.voxels.dtype, copy=False), grid, volume.unit)
+        if self.is_linear or (planes := _flat_planes(to_source, grid.shape)) is None:
+            reslice.SetResliceTransform(to_source)
+            return Volume(_output(reslice, grid.shape).astype(volume.voxels.dtype, copy=False), grid, volume.unit)
+        values = np.empty(grid.shape, volume.voxels.dtype)
+        reslice.SetEnableSMP(False)  # a plane is too little work to share out
+        reslice.SetNumberOfThreads(1)
+        for plane, (along_i, along_j, origin) in zip(values, planes, strict=True):
+            reslice.SetResliceAxesDirectionCosines(along_i, along_j, np.cross(along_i, along_j))
+            reslice.SetResliceAxesOrigin(origin)
+            plane[:] = _output(reslice, (1, *plane.shape))[0]
+        return Volume(values, grid, volume.unit)
+
+
+def _output(reslice: vtkImageReslice, shape: tuple[int, ...]) -> Array:
+    reslice.SetOutputExtent(*(end for length in shape[::-1] for end in (0, length - 1)))
+    reslice.Update()
+    return vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(shape)
+
+
+def _flat_planes(ijk_to_source: vtkGeneralTransform, shape: tuple[int, ...]) -> Floats | None:
+    """Each slice's steps along i and j, and its origin, in the source; None if the transform bends a slice.
+
+    The transforms of Slicer's DICOM loader only move whole slices, so they need not be inverted at every voxel.
+    """
+    rows, columns = (np.linspace(0, max(length - 1, 1), length // _PROBE_GAP_VOXELS + 3) for length in shape[1:])
+    k, j, i = np.meshgrid(np.arange(shape[0]), rows, columns, indexing="ij")
+    probes, moved = vtkPoints(), vtkPoints()
+    probes.SetData(numpy_to_vtk(np.stack([i, j, k], axis=-1).reshape(-1, 3)))
+    moved.SetDataTypeToDouble()
+    ijk_to_source.TransformPoints(probes, moved)
+    sources = vtk_to_numpy(moved.GetData()).reshape(shape[0], -1, 3)
+    in_plane = np.c_[i[0].ravel(), j[0].ravel(), np.ones(i[0].size)]
+    planes = np.linalg.pinv(in_plane) @ sources
+    return planes if np.abs(in_plane @ planes - sources).max() < _FLAT_WITHIN_VOXELS else None
