@@ -105,7 +105,7 @@ def test_a_stack_without_seeds_alone_replayed_and_in_a_batch(run, tmp_path):
         ("nodule ct.nrrd --seed-lps 0 0 nan", "finite"),
         ("nodule ct.nrrd --seed-lps 0 0", "expected 3"),
         ("nodule ct.nrrd", "no seed"),
-        (f"nodule none.nrrd {AT_ORIGIN}", "no image none.nrrd"),
+        (f"nodule none.nrrd {AT_ORIGIN}", "none.nrrd does not exist"),
         (f"nodule cut.nrrd {AT_ORIGIN}", "truncated"),
         (f"nodule mr.nrrd {AT_ORIGIN}", "Hounsfield"),
         (f"nodule . {AT_ORIGIN}", "no DICOM series"),
@@ -117,6 +117,8 @@ def test_a_stack_without_seeds_alone_replayed_and_in_a_batch(run, tmp_path):
         (f"nodule ct.nrrd {AT_ORIGIN} --follow-up cut.nrrd", "truncated"),
         ("nodule ct.nrrd --seeds none.csv", "cannot be read"),
         ("surface ct.nrrd --radius -1", "radius is -1"),
+        ("surface none.tif --seeds 501.csv --save-fields", "fields can be saved for 500"),
+        ("surface mm.tif --unit mm", "converted to µm"),
         ("batch nodule none.csv", "cannot be read"),
         ("batch nodule ct.nrrd", "UTF-8"),
         ("batch surface . --jobs 0", "1 or more"),
@@ -125,8 +127,11 @@ def test_a_stack_without_seeds_alone_replayed_and_in_a_batch(run, tmp_path):
 def test_bad_input_gives_one_line_status_2_and_no_output(run, tmp_path, capfd, command, message):
     (tmp_path / "cut.nrrd").write_bytes((tmp_path / "ct.nrrd").read_bytes()[:9000])
     sitk.WriteImage(nodule_ct() + 2000, "mr.nrrd")
+    (tmp_path / "501.csv").write_text("i,j,k\n" + "1,1,1\n" * 501)
+    tifffile.imwrite("mm.tif", np.ones((5, 8, 8), "u1"), imagej=True, metadata={"axes": "ZYX", "unit": "mm"})
     assert run(f"{command} --out out") == 2
     (line,) = capfd.readouterr().err.splitlines()
+    assert not line.startswith("meanshiftseg:  ")
     assert message in line
     assert not (tmp_path / "out").exists()
 
@@ -141,7 +146,7 @@ def test_a_batch_with_a_corrupt_case_ends_with_status_1(run, tmp_path, capsys):
     write_study(tmp_path, "abc")
     (tmp_path / "b.nrrd").write_bytes(b"junk")
     assert run("batch nodule study.csv --out out --jobs 1") == 1
-    assert capsys.readouterr().err.startswith("b: b.nrrd is truncated or damaged")
+    assert capsys.readouterr().err.startswith("b: The image is truncated or damaged")
     assert [row["status"] for row in read_rows(tmp_path / "out")] == ["accepted", "error", "accepted"]
 
 

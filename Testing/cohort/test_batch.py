@@ -61,6 +61,15 @@ def test_only_what_is_missing_or_changed_is_redone(tmp_path):
     assert batch(manifest, out, settings=out / "run.json").reused == 5
 
 
+def test_another_image_of_the_same_name_size_and_time_is_a_change(tmp_path):
+    manifest, out = write_study(tmp_path, "a"), tmp_path / "out"
+    for radius_mm in (4.0, 5.0):
+        sitk.WriteImage(nodule_ct(radius_mm), tmp_path / "a.nrrd")
+        os.utime(tmp_path / "a.nrrd", (0, 0))
+        batch(manifest, out)
+        assert float(read_rows(out)[0]["equivalent_diameter_mm"]) == pytest.approx(2 * radius_mm, rel=0.05)
+
+
 def test_an_edited_result_is_kept_and_pointed_out(tmp_path):
     manifest, out = write_study(tmp_path, "ab"), tmp_path / "out"
     batch(manifest, out)
@@ -97,7 +106,7 @@ def test_bad_and_fatal_cases_become_error_rows(tmp_path, monkeypatch):
     errors = run_batch("nodule", manifest, tmp_path / "out", jobs=2).errors
     assert list(statuses(tmp_path / "out").values()) == ["accepted", "error", "error", "error", "accepted"]
     assert [
-        word in reason for word, reason in zip(("died", "truncated", "no image"), errors.values(), strict=True)
+        word in reason for word, reason in zip(("died", "truncated", "not exist"), errors.values(), strict=True)
     ] == [True] * 3
     assert sorted(path.name for path in (tmp_path / "out").iterdir() if path.is_dir()) == ["a", "b"]
 
@@ -149,3 +158,30 @@ def test_no_identifier_reaches_any_output(tmp_path):
     assert [(folder / "report.html").read_bytes().count(b"<img") for folder in (out, out / "a")] == [2, 2]
     for secret in (*IDENTIFIERS.values(), "SECRET", "3.777777.", "20200131", "2020-01-31", "20200430"):
         assert not [name for name, data in folder_contents(out).items() if secret.encode() in name.encode() + data]
+
+
+def test_error_rows_call_files_by_their_role(tmp_path):
+    for name in ("SECRET.nrrd", "SECRET 2.mhd"):
+        sitk.WriteImage(nodule_ct(), tmp_path / name)
+    (tmp_path / "SECRET 2.raw").unlink()
+    (tmp_path / "SECRET.csv").write_text("l,p,s\n1,2,x")
+    (tmp_path / "SECRET.tif").write_text("junk")
+    datasets = slice_datasets(Volume.of(nodule_ct()))
+    datasets[3].ImagePositionPatient[0] = 9
+    save(datasets, tmp_path / "SECRET bent")
+    rows = {
+        "SECRET.nii,0,0,0,,": "The image does not exist",
+        "SECRET 2.mhd,0,0,0,,": "The image names a data file",
+        "SECRET.tif,0,0,0,,": "The image is truncated",
+        "SECRET bent,0,0,0,,": "The image has slices that",
+        "SECRET.nrrd,,,,SECRET.csv,": "A seed file, line 2",
+        "SECRET.nrrd,,,,SECRET.mrk.json,": "A seed file cannot be read",
+        "SECRET.nrrd,0,0,0,,SECRET.nrrd 2": "The follow-up image does not exist",
+        "SECRET.nrrd,0,0,0,,later/SECRET.nrrd": "One of the two images does not exist",
+    }
+    lines = [f"{n},{row}" for n, row in enumerate(rows)]
+    (tmp_path / "study.csv").write_text("\n".join(["case,image,l,p,s,seeds,follow_up_image", *lines]))
+    errors = batch(tmp_path / "study.csv", tmp_path / "out").errors
+    for reason, expected in zip(errors.values(), rows.values(), strict=True):
+        assert reason.startswith(expected)
+    assert not any(b"SECRET" in data for data in folder_contents(tmp_path / "out").values())

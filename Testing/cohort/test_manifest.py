@@ -61,6 +61,7 @@ def test_a_folder_of_stacks(tmp_path):
         ("case,image,x,y,z\na,a.nrrd,1,2,3", "line 2: x,y,z could be"),
         ("case,image\na,a.nrrd", "has no seeds"),
         ("case,file,l,p,s\na,a.nrrd,1,2,3", "no column named image"),
+        ("image,l,p,s\nSmith/ct.nrrd,1,2,3", "no column named case"),
         ("case,image,l,p,s\n", "no cases"),
         ("case,image,l,p,s\na,a.nrrd,1,2,3\na,b.nrrd,1,2,3", "line 3: image differs"),
         ("case,image,l,p,s\na,a.nrrd,1,2,3\n,a.nrrd,1,2,3", "line 3: the case has no name"),

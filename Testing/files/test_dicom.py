@@ -47,7 +47,9 @@ def test_other_files_copies_and_a_scout_are_passed_over(tmp_path):
     report = slice_datasets(volume)[0]
     del report.PixelData
     report.SOPClassUID = uid.BasicTextSRStorage
-    save([report], folder)
+    screenshot = slice_datasets(volume, number=999)[0]
+    del screenshot.PixelSpacing
+    save([report, screenshot], folder)
     assert_same_volume(read_image(tmp_path), volume)
 
 

@@ -134,6 +134,15 @@ def test_a_header_with_no_voxel_size_needs_one(tmp_path, suffix):
     assert read_image(path, spacing=(1, 2, 3)).GetSpacing() == (1, 2, 3)
 
 
+def test_an_unknown_spacing_is_not_taken_for_one(tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: raw\nspacings: 0.5 0.5 {}\n\n12345678"
+    (tmp_path / "a.nrrd").write_text(header.format(2))
+    assert read_image(tmp_path / "a.nrrd").GetSpacing() == (0.5, 0.5, 2)
+    (tmp_path / "a.nrrd").write_text(header.format("NaN"))
+    with pytest.raises(InputError, match="voxel size"):
+        read_image(tmp_path / "a.nrrd")
+
+
 def test_header_fields_do_not_travel_with_the_image(tmp_path):
     image = noise_volume().to_image()
     image.SetMetaData("PatientName", "SECRET")

@@ -125,6 +125,12 @@ def test_three_slices_saved_as_colours_need_their_axes(tmp_path, options):
     assert_is_stack(read_image(tmp_path / "a.tif", spacing=SPACING_UM, axes="zyx"), ZYX)
 
 
+def test_planes_appended_one_by_one_are_a_stack(tmp_path):
+    for plane in ZYX:
+        tifffile.imwrite(tmp_path / "a.tif", plane, append=True)
+    assert_is_stack(read_image(tmp_path / "a.tif", spacing=SPACING_UM), ZYX)
+
+
 def test_several_series(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as writer:
         for voxels, scale in ((ZYX, 2), (ZYX + 1, 1)):

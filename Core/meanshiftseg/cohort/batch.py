@@ -89,7 +89,7 @@ def _run_case(runner: CaseRunner, case: Case, path: Path) -> Outcome:
             return Outcome(reused=True, edited=folder.edited_files())
         runner.run(case, folder, stamp)
     except Exception as error:
-        return Outcome(describe_error(error))
+        return Outcome(case.anonymous(describe_error(error)))
     return Outcome()
 
 

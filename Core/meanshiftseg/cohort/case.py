@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -11,7 +12,8 @@ import SimpleITK as sitk
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.folder import OutputFolder
-from meanshiftseg.files.images import is_dicom, read_selection, source_files
+from meanshiftseg.files.images import TIFF_SUFFIXES, is_dicom, read_selection, source_files
+from meanshiftseg.files.messages import one_line
 from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.files.run import Row, Run
 from meanshiftseg.files.seeds import Seed, read_seeds
@@ -32,6 +34,7 @@ ROWS_FILE = ".rows.json"
 
 # Seeds in the wrong system mostly stay inside a chest scan, whose origin is near its middle.
 _SWAPPED_HINT = "With RAS and LPS swapped the seed is on a nodule, so check which system its coordinates are in."
+_SAMPLE_BYTES = 4096
 _LATER_MEASUREMENTS = ("volume_mm3", "mean_diameter_mm")
 
 
@@ -66,17 +69,27 @@ class Case:
         return seeds
 
     def stamp(self) -> str:
-        """A digest that changes with anything that the result depends on. Images count by size and time of change."""
+        """A digest that changes with anything that the result depends on."""
         images = [self.image, *([self.follow_up.image] if self.follow_up else [])]
-        files = [(file.name, file.stat()) for image in images for file in source_files(image)]
         inputs = (
             __version__,
             asdict(self.recipe),
             [asdict(seed) for seed in self.all_seeds()],
             self.follow_up and (self.follow_up.series, self.follow_up.days),
-            [(name, status.st_size, status.st_mtime_ns) for name, status in files],
+            [_fingerprint(file) for image in images for file in source_files(image)],
         )
         return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+
+    def anonymous(self, message: str) -> str:
+        """A refusal with its file called by its role, since a file's name may be a patient's."""
+        roles = {each.name: "A seed file" for each in self.seeds if isinstance(each, Path)}
+        roles[self.image.name] = "The image"
+        if later := self.follow_up and self.follow_up.image.name:
+            roles[later] = "One of the two images" if later == self.image.name else "The follow-up image"
+        for name in sorted(roles, key=len, reverse=True):
+            if message.startswith((f"{one_line(name)} ", f"{one_line(name)},")):
+                return roles[name] + message[len(name) :]
+        return message
 
 
 class CaseRunner:
@@ -108,13 +121,19 @@ class CaseRunner:
     # The pipelines load on first use: a batch's main process, and a worker with nothing to redo, need no numba.
 
     def _surfaces(self, case: Case, seeds: Sequence[Seed], parameters: SurfaceParameters) -> Run:
+        from meanshiftseg.surface.pipeline import MAX_KEPT_FIELDS, segment_surfaces
+
+        if case.recipe.extras.save_fields and len(seeds) > MAX_KEPT_FIELDS:
+            raise InputError(
+                f"There are {len(seeds)} seeds, and fields can be saved for {MAX_KEPT_FIELDS}; "
+                "leave out --save-fields, or give fewer seeds."
+            )
+        if parameters.unit == "mm" and case.recipe.spacing is None:
+            _check_not_converted(case)
         channels = self._channels(case.image, case.recipe)
         image = channels[(case.recipe.selection.channel or 1) - 1]
         grid = Volume.of(image).grid
         points, radii = [seed.position.lps(grid) for seed in seeds], [seed.radius for seed in seeds]
-
-        from meanshiftseg.surface.pipeline import segment_surfaces
-
         surfaces = segment_surfaces(
             image,
             points or None,
@@ -168,6 +187,26 @@ class CaseRunner:
         found = [growth.later for growth in growths]
         later_run = Run(later, found, baseline.parameters, baseline.names, reading=recipe.reading)
         return replace(baseline, extra_columns=columns), later_run
+
+
+def _fingerprint(file: Path) -> tuple[str, int, int, int]:
+    """Two patients' files out of one archive may agree in name, size and time, so some voxels count too."""
+    status = file.stat()
+    with file.open("rb") as stream:
+        stream.seek(max(status.st_size - _SAMPLE_BYTES, 0) // 2)
+        return file.name, status.st_size, status.st_mtime_ns, zlib.crc32(stream.read(_SAMPLE_BYTES))
+
+
+def _check_not_converted(case: Case) -> None:
+    """A TIFF in mm is read in µm. Calling those mm again would make every volume 1e9 times too large."""
+    if case.image.name.lower().endswith(TIFF_SUFFIXES) and case.image.is_file():
+        from meanshiftseg.files.tiff import describe_tiff
+
+        if describe_tiff(case.image, series=case.recipe.selection.series).unit_length_um == 1000:
+            raise InputError(
+                f"{case.image.name} is in mm, and a TIFF is converted to µm on reading; "
+                "leave out the unit and give lengths in µm, or give the spacing in mm too."
+            )
 
 
 def _days_between_scans(case: Case, later: FollowUp) -> float | None:

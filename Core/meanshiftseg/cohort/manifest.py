@@ -18,6 +18,7 @@ from meanshiftseg.files.tables import TableRow, read_table
 Value = TypeVar("Value")
 
 _MISSPELLING_LIKENESS = 0.92
+_REQUIRED_COLUMNS = {"case": "the names to use in the results", "image": "paths relative to the manifest"}
 _SPACING_COLUMNS = ("spacing_x", "spacing_y", "spacing_z")
 _READING_COLUMNS: Mapping[str, Callable[[TableRow, str], Any]] = {
     "channel": TableRow.whole_number,
@@ -57,13 +58,11 @@ def _image_stem(name: str) -> str:
 
 def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
     rows = read_table(path, _COLUMNS, "give the columns case, image and l,p,s")
-    if rows and not {"image", "seriesuid"} & rows[0].cells.keys():
-        raise InputError(f"{path.name} has no column named image; add one, with paths relative to the manifest.")
     if rows:
-        _check_spelling(path, rows[0].cells.keys())
+        _check_columns(path, rows[0].cells.keys())
     rows_of = defaultdict(list)
     for row in rows:
-        name = row.text("case") if "case" in row.cells else row.text("seriesuid") or row.text("image")
+        name = row.text("case" if "case" in row.cells else "seriesuid")
         if not name:
             raise row.error("the case has no name; repeat it in each of its rows.")
         rows_of[name].append(row)
@@ -86,8 +85,11 @@ def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
     return cases
 
 
-def _check_spelling(path: Path, columns: Collection[str]) -> None:
-    """Columns of the user's own are ignored, so a misspelt setting would be too."""
+def _check_columns(path: Path, columns: Collection[str]) -> None:
+    for column, content in _REQUIRED_COLUMNS.items():
+        if column not in columns and "seriesuid" not in columns:
+            raise InputError(f"{path.name} has no column named {column}; add one, with {content}.")
+    # Columns of the user's own are ignored, so a misspelt setting would be too.
     for column in set(columns) - _COLUMNS:
         if meant := get_close_matches(column, _COLUMNS.difference(columns), 1, _MISSPELLING_LIKENESS):
             raise InputError(f"{path.name} has a column {column}; name it {meant[0]}, or less like that.")

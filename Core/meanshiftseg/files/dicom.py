@@ -78,7 +78,7 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
     step_lps = (last.origin_lps - first.origin_lps) / (count - 1)
     grid = Grid((count, *first.shape), first.origin_lps, np.column_stack([step_lps, first.steps_lps]))
     if np.abs(grid.to_kji([each.origin_lps for each in slices])[:, 1:]).max() > 0.5:
-        raise InputError(f"The slices of {path.name} do not lie along one line; resample the series in Slicer first.")
+        raise InputError(f"{path.name} has slices that do not lie along one line; resample it in Slicer first.")
     return grid, places
 
 

@@ -22,6 +22,7 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 _SAME_POSITION_MM = 0.01
 _SAME_STEP_MM = 1e-3
 _PYDICOM_DECODES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.RLELossless)
+_GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 _MACRO_OF = {  # where a multi-frame file keeps what a single slice has at its top level
     "ImagePositionPatient": "PlanePositionSequence",
     "ImageOrientationPatient": "PlaneOrientationSequence",
@@ -59,7 +60,10 @@ def chosen_series(path: Path, number: int | None) -> list[Slice]:
     if path.is_file():
         stacks = [stack for stack in stacks if any(each.file == path for each in stack)]
     if not stacks:
-        raise InputError(f"{path.name} holds no DICOM series of several slices; give a folder that does, or a 3D file.")
+        raise InputError(
+            f"{path.name} holds no DICOM series of several slices with their positions and pixel spacing; "
+            "give a folder that does, or a 3D file."
+        )
     stacks.sort(key=lambda stack: (stack[0].series_number or 0, stack[0].series_uid, stack[0].acquisition, len(stack)))
     by_number = {stack[0].series_number: stack for stack in stacks if stack[0].series_number is not None}
     if len(by_number) < len(stacks):
@@ -108,7 +112,7 @@ def _slices_in(file: Path, source: Path) -> Iterator[Slice]:
         return
     if header.get("Modality") in ("SEG", "RTDOSE") or header.get("SamplesPerPixel", 1) != 1:
         return
-    if _frame_value(header, 0, "ImagePositionPatient") is None:
+    if any(_frame_value(header, 0, keyword) is None for keyword in _GEOMETRY):
         return
     frames = int(header.get("NumberOfFrames") or 1)
     check_size(source, (header.Columns, header.Rows, frames))

@@ -23,7 +23,7 @@ class OutputFolder:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path = path.absolute()  # "." has no name
         self._stamp: str | None = None
         self._digests: dict[str, list[str]] = {}
         if (path / _LEDGER).is_file():

@@ -82,6 +82,7 @@ def read_selection(
 ) -> list[sitk.Image]:
     """The chosen channel alone, or all of them once the choice is known to be valid."""
     spacing = None if spacing is None else checked_spacing(spacing)
+    path = path.absolute()  # "." has no name
     name = path.name.lower()
     with refusing_damage(path), np.errstate(all="ignore"):
         _check_readable(path)
@@ -126,7 +127,7 @@ def source_files(path: Path) -> list[Path]:
 
 def _check_readable(path: Path) -> None:
     if not path.is_dir() and not path.is_file():
-        raise InputError(f"There is no image {path.name}; check its name and folder.")
+        raise InputError(f"{path.name} does not exist; check its name and folder.")
     if path.is_file() and path.suffix.lower() in VENDOR_SUFFIXES:
         raise InputError(
             f"{path.name} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF, "

@@ -24,13 +24,13 @@ SUFFIXES = (*_NRRD_SUFFIXES, ".mha", ".mhd")
 
 _CHUNK_BYTES = 1 << 16
 _META_FIELDS = {"ndims", "dimsize", "elementtype", "elementdatafile"}
-_SPACING_FIELDS = {"spacedirections", "spacings", "elementspacing", "elementsize"}
+_SPACING_FIELDS = {"spacedirections", "elementspacing", "elementsize"}
 
 
 def read_channels(path: Path, time_point: int | None, *, needs_spacing: bool) -> list[sitk.Image]:
     """One image for each component of the voxels."""
     reader, fields = _checked_reader(path)
-    if needs_spacing and not _SPACING_FIELDS & fields.keys():
+    if needs_spacing and not _states_spacing(fields):
         raise InputError(f"{path.name} does not state its voxel size; give the spacing along x, y and z.")
     size = reader.GetSize()
     moment = chosen_index(path, "time point", time_point, math.prod(size[3:]))
@@ -60,7 +60,7 @@ def _checked_reader(path: Path) -> tuple[sitk.ImageFileReader, Mapping[str, str]
     if not _is_nrrd(path) and not fields.keys() >= _META_FIELDS:
         raise damaged(path)  # before MetaIO prints its own complaints
     if data and not data.is_file():
-        raise InputError(f"The data file that {path.name} names is missing; keep the two in one folder.")
+        raise InputError(f"{path.name} names a data file that is missing; keep the two in one folder.")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetImageIO("NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
@@ -76,6 +76,12 @@ def _checked_reader(path: Path) -> tuple[sitk.ImageFileReader, Mapping[str, str]
         needed = math.prod(shape) * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
         check_stored(path, stored, needed, is_compressed=fields.get("encoding", "raw") != "raw")
     return reader, fields
+
+
+def _states_spacing(fields: Mapping[str, str]) -> bool:
+    if "spacings" in fields and "spacedirections" not in fields:  # where "nan" stands for unknown
+        return sum(math.isfinite(float(length)) for length in fields["spacings"].split()) >= 3
+    return bool(_SPACING_FIELDS & fields.keys())
 
 
 def _is_nrrd(path: Path) -> bool:
@@ -109,5 +115,5 @@ def _unit_length_um(path: Path, fields: Mapping[str, str]) -> float | None:
     names = re.findall(r'"([^"]*)"', fields.get("spaceunits") or fields.get("units", "")) or [fields.get("unit", "")]
     lengths_um = {micrometres_in(name) for name in names} - {None}
     if len(lengths_um) > 1:
-        raise InputError(f"The axes of {path.name} are in different units; save it with one unit.")
+        raise InputError(f"{path.name} has axes in different units; save it with one unit.")
     return next(iter(lengths_um), None)

@@ -1,4 +1,7 @@
-"""What every image reader shares: the user's choices, the size limit and the wording of refusals."""
+"""What every image reader shares: the user's choices, the size limit and the wording of refusals.
+
+A refusal names its file in its first words and nowhere else, so that a batch can keep the name out of its table.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

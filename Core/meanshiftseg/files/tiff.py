@@ -25,11 +25,15 @@ from meanshiftseg.geometry.grid import Grid
 
 @dataclass(frozen=True)
 class TiffLayout:
-    """What a TIFF says about itself. ``spacing_um`` is (x, y, z), each None where the file does not say."""
+    """What a TIFF says about itself.
+
+    ``spacing_um`` is (x, y, z), each None where the file does not say. ``unit_length_um`` is the unit that it used.
+    """
 
     axes: str
     shape: tuple[int, ...]
     spacing_um: tuple[float | None, ...]
+    unit_length_um: float | None
 
     @property
     def channels(self) -> int:
@@ -63,7 +67,8 @@ def read_tiff(
         steps_lps = np.diag(spacing_um or _stated_spacing(path, layout))[:, ::-1]
         grid = Grid(tuple(map(layout.length, "ZYX")), np.zeros(3), steps_lps)
         check_size(path, (*grid.shape[::-1], len(channels)))
-        return [stack_planes(_planes(tiff.series[number], layout, moment, each), grid, "um") for each in channels]
+        series = tiff.series[number]
+        return [stack_planes(_planes(path, series, layout, moment, each), grid, "um") for each in channels]
 
 
 def member_files(path: Path) -> list[Path]:
@@ -85,7 +90,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
 
     tifffile.logger().addFilter(intercept)
     try:
-        with refusing_damage(path), tifffile.TiffFile(path) as tiff:
+        with refusing_damage(path), _tiff_file(path) as tiff:
             if not tiff.series or errors:
                 has_gaps = tiff.is_ome and any(page is None for series in tiff.series for page in series)
                 raise damaged(path, "planes are missing" if has_gaps else "")
@@ -94,6 +99,13 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
                 raise damaged(path)
     finally:
         tifffile.logger().removeFilter(intercept)
+
+
+def _tiff_file(path: Path) -> tifffile.TiffFile:
+    """A script that appends a stack plane by plane describes each plane as a series of its own."""
+    with tifffile.TiffFile(path) as tiff:
+        is_appended = tiff.is_shaped and all(series.ndim == 2 for series in tiff.series)
+    return tifffile.TiffFile(path, is_shaped=False) if is_appended else tifffile.TiffFile(path)
 
 
 def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) -> TiffLayout:
@@ -108,10 +120,11 @@ def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) 
         axes = axes if "C" in axes else axes.replace("S", "C")
     elif len(axes) != len(shape) or not _names_a_stack(axes.upper()):
         raise InputError(
-            f"The axes {axes!r} do not fit {path.name}, whose shape is {shape}; "
+            f"{path.name} has the shape {shape}, which the axes {axes!r} do not fit; "
             "give a letter for each of its axes: Z, Y and X, with C and T as needed."
         )
-    return TiffLayout(axes.upper(), shape, _ome_spacing(tiff, number) if tiff.is_ome else _imagej_spacing(tiff))
+    lengths, units = _ome_spacing(tiff, number) if tiff.is_ome else _imagej_spacing(tiff)
+    return TiffLayout(axes.upper(), shape, tuple(map(_in_micrometres, lengths, units)), _in_micrometres(1, units[0]))
 
 
 def _names_a_stack(axes: str) -> bool:
@@ -139,23 +152,18 @@ def _stated_spacing(path: Path, layout: TiffLayout) -> list[float]:
     return list(stated.values())
 
 
-def _ome_spacing(tiff: tifffile.TiffFile, number: int) -> tuple[float | None, ...]:
+def _ome_spacing(tiff: tifffile.TiffFile, number: int) -> tuple[list[Any], list[Any]]:
     pixels = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[number]
-    return tuple(
-        _in_micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
-        for axis in "XYZ"
-    )
+    names = [f"PhysicalSize{axis}" for axis in "XYZ"]
+    return [pixels.get(name) for name in names], [pixels.get(f"{name}Unit", "µm") for name in names]
 
 
-def _imagej_spacing(tiff: tifffile.TiffFile) -> tuple[float | None, ...]:
+def _imagej_spacing(tiff: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:
     """ImageJ keeps x and y in the resolution tags, as pixels per unit, and z and the units in the description."""
     description, tags = tiff.imagej_metadata or {}, tiff.pages.first.tags
     resolutions = [tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "XY"]
     lengths = [*(units / pixels if pixels else None for pixels, units in resolutions), description.get("spacing")]
-    return tuple(
-        _in_micrometres(length, description.get(f"{axis}unit", description.get("unit", "")))
-        for axis, length in zip("xyz", lengths, strict=True)
-    )
+    return lengths, [description.get(f"{axis}unit", description.get("unit", "")) for axis in "xyz"]
 
 
 def _in_micrometres(length: Any, unit: Any) -> float | None:
@@ -163,17 +171,19 @@ def _in_micrometres(length: Any, unit: Any) -> float | None:
     return length_um if 0 < length_um < math.inf else None
 
 
-def _planes(series: tifffile.TiffPageSeries, layout: TiffLayout, moment: int, channel: int) -> Iterator[Array]:
+def _planes(
+    path: Path, series: tifffile.TiffPageSeries, layout: TiffLayout, moment: int, channel: int
+) -> Iterator[Array]:
     # A page holds the last axes: Y and X, and sometimes the colour samples too.
     split = next(n for n in range(len(layout.shape)) if math.prod(layout.shape[n:]) == series.keyframe.size)
     for z in range(layout.length("Z")):
         index: list[Any] = [{"T": moment, "C": channel, "Z": z}.get(axis, slice(None)) for axis in layout.axes]
-        page = _read_page(series, int(np.ravel_multi_index(index[:split], layout.shape[:split])))
+        page = _read_page(path, series, int(np.ravel_multi_index(index[:split], layout.shape[:split])))
         plane = page.reshape(layout.shape[split:])[tuple(index[split:])]
         yield plane.astype({"?": "B", "e": "f"}.get(plane.dtype.char, plane.dtype.char))  # types that ITK has
 
 
-def _read_page(series: tifffile.TiffPageSeries, number: int) -> Array:
+def _read_page(path: Path, series: tifffile.TiffPageSeries, number: int) -> Array:
     first, tiff = series.keyframe, series.parent
     assert tiff is not None
     if series.dataoffset is not None:  # one block; above 4 GB, ImageJ lists only its first page
@@ -181,7 +191,7 @@ def _read_page(series: tifffile.TiffPageSeries, number: int) -> Array:
         return tiff.filehandle.read_array(series.dtype.newbyteorder(tiff.byteorder), first.size)
     page = series[number]
     if page is None:
-        raise damaged(Path(tiff.filename), "planes are missing")
+        raise damaged(path, "planes are missing")
     if first.compression in tifffile.TIFF.DECOMPRESSORS:
         with page.parent.filehandle if page.parent.filehandle.closed else nullcontext():  # another file of the set
             page.parent.filehandle.open()
