@@ -115,6 +115,7 @@ def test_a_stack_without_seeds_alone_replayed_and_in_a_batch(run, tmp_path):
         (f"nodule ct.nrrd {AT_ORIGIN} --days 3", "--follow-up"),
         (f"nodule ct.nrrd {AT_ORIGIN} --series 2", "series"),
         (f"nodule ct.nrrd {AT_ORIGIN} --follow-up cut.nrrd", "truncated"),
+        (f"nodule ct.nrrd {AT_ORIGIN} --follow-up ct.nrrd --spacing 1.2 1.2 1.2", "falsify the growth"),
         ("nodule ct.nrrd --seeds none.csv", "cannot be read"),
         ("surface ct.nrrd --radius -1", "radius is -1"),
         ("surface none.tif --seeds 501.csv --save-fields", "fields can be saved for 500"),
@@ -154,3 +155,10 @@ def test_a_seed_in_the_wrong_system_is_pointed_out(run, tmp_path):
     sitk.WriteImage(chest_ct([ball((15, 15, 0), 4)], extent_mm=(60, 60, 24)), "off_centre.nrrd")
     assert run("nodule off_centre.nrrd --seed-ras 15 15 0 --seed-ras 15 -15 0 --out out") == 0
     assert ["RAS and LPS swapped" in row["reason"] for row in read_rows(tmp_path / "out")] == [True, False]
+
+
+def test_a_seed_that_is_on_its_nodule_in_both_systems_is_not_suspected(run, tmp_path):
+    assert run(f"nodule ct.nrrd {AT_ORIGIN} --seed-lps 1 0 0 --out out") == 0
+    reason = read_rows(tmp_path / "out")[1]["reason"]
+    assert reason.startswith("Duplicate")
+    assert "swapped" not in reason

@@ -146,6 +146,11 @@ class CaseRunner:
         return Run(image, surfaces, parameters, names, radii=radii, detected=not seeds, reading=case.recipe.reading)
 
     def _nodules(self, case: Case, seeds: Sequence[Seed], parameters: NoduleParameters) -> tuple[Run, Run | None]:
+        if case.follow_up and case.recipe.spacing:
+            raise InputError(
+                "A spacing cannot be given for two scans at once, and would falsify the growth if given for one; "
+                "correct it in the files, and leave it out."
+            )
         (image,) = self._channels(case.image, case.recipe)
         grid = Volume.of(image).grid
         clicks = [seed.click(grid) for seed in seeds]
@@ -157,7 +162,10 @@ class CaseRunner:
             swapped = swap_ras_lps(nodule.seed)
             if nodule.status is not Status.ACCEPTED and seed.position.frame != "ijk" and grid.contains(swapped):
                 (other,) = segment_nodules(image, [swapped], obstacles=[nodule.region], parameters=parameters)
-                nodules[n] = nodule.doubted(_SWAPPED_HINT) if other.status is Status.ACCEPTED else nodule
+                # Near the scan's axis, both readings of a seed lie on the same nodule.
+                is_elsewhere = other.ellipsoid and other.ellipsoid.relative_distance(nodule.seed) > 1
+                if other.status is Status.ACCEPTED and is_elsewhere:
+                    nodules[n] = nodule.doubted(_SWAPPED_HINT)
         run = Run(image, nodules, parameters, [seed.name for seed in seeds], clicks, reading=case.recipe.reading)
         return self._followed(case, run, nodules) if case.follow_up else (run, None)
 
