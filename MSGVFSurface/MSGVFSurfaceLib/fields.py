@@ -12,6 +12,7 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.slicer_glue.scene.drawings import unused_name
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
 from meanshiftseg.surface.result import Surface
 
@@ -33,7 +34,7 @@ def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
     # The square root of each length is drawn, so that the weak field far from edges shows too.
     lengths = np.linalg.norm(vectors_ras, axis=-1)
     scales = gap / np.sqrt(lengths.max() * np.maximum(lengths, 1e-12))
-    arrows = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{name} arrows")
+    arrows = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", unused_name(f"{name} arrows"))
     arrows.SetAndObserveTransformToParent(_displacements(vectors, scales))
     arrows.CreateDefaultDisplayNodes()
     display = arrows.GetDisplayNode()

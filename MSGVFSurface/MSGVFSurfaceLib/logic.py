@@ -1,6 +1,7 @@
 """Segmenting nuclei in the scene."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from meanshiftseg.runtime.threads import Progress
 from meanshiftseg.slicer_glue.app.packages import require_packages
 from meanshiftseg.slicer_glue.changes import Job
 from meanshiftseg.slicer_glue.logic import Outputs, SegmentationLogic
+from meanshiftseg.slicer_glue.method import Inputs
 from meanshiftseg.slicer_glue.records import Record, Request
 from meanshiftseg.slicer_glue.scene.drawings import Drawing
 from meanshiftseg.slicer_glue.scene.segments import Segments
 from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume, add_volume
-from meanshiftseg.slicer_glue.workspace import VOLUME, Workspace
+from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Workspace
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.result import Surface
 from MSGVFSurfaceLib.fields import add_field
@@ -127,6 +129,20 @@ class MSGVFSurfaceLogic(SegmentationLogic):
         for node in (vectors, arrows):
             workspace.adopt(node, record, FIELD)
         return vectors
+
+    def _settingsFor(self, workspace: Workspace) -> Any:
+        """The panel's unit is that of the volume that it shows."""
+        elsewhere = self.getParameterNode().GetNodeReference(VOLUME) not in (None, workspace.get(VOLUME))
+        return replace(self.settings(), unit=None) if elsewhere else self.settings()
+
+    def _inputs(
+        self, volume: PlacedVolume, jobs: Sequence[Job], segmentation: Any, parameters: Any, progress: Progress | None
+    ) -> Inputs:
+        """A run that states no unit has that of the results that it joins."""
+        joined = self.workspaces({VOLUME: volume.node, SEGMENTATION: segmentation}) if segmentation else []
+        if joined and parameters.unit is None:
+            parameters = replace(parameters, unit=joined[-1].read("settings", {}).get("unit"))
+        return super()._inputs(volume, jobs, segmentation, parameters, progress)
 
     def _recomputed(self, workspace: Workspace, record: Record, progress: Progress | None, **changes: Any) -> Surface:
         parameters = SurfaceParameters().updated(

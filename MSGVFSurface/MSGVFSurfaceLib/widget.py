@@ -70,6 +70,13 @@ class MSGVFSurfaceWidget(SegmentationWidget):
         elif name == "smoothness" and (record := self.selectedRecord()):
             self.work(lambda workspace: self.logic.redo(workspace, [record], self.tasks.progress))
 
+    def loadSettingsFrom(self, path: str) -> None:
+        """The file may have been saved with a volume of another unit."""
+        unit = self.logic.settings().unit
+        super().loadSettingsFrom(path)
+        if unit:
+            self.logic.setSettings(unit=unit)
+
     def _findAll(self) -> str:
         workspace, settings = self.selection.ensure_workspace(), asdict(self.logic.settings())
         out = self.logic.run(

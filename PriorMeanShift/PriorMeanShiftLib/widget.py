@@ -58,6 +58,11 @@ class PriorMeanShiftWidget(SegmentationWidget):
     def onShowRejected(self, checked: bool) -> None:
         self.tasks.run(lambda: self.logic.showRejectedFits(shown=checked))
 
+    def onVolumeChosen(self, node: Any) -> None:
+        """The interval belongs to one pair of scans."""
+        super().onVolumeChosen(node)
+        self.onLaterVolumeChosen(self.selection.get(_LATER_VOLUME))
+
     def onLaterVolumeChosen(self, node: Any) -> None:
         first, second = _scanDate(self.selection.get(VOLUME)), _scanDate(node)
         self.setDays(max((second - first).days, 0) if first and second else 0)

@@ -331,3 +331,66 @@ def test_the_interval_comes_from_the_dicom_database(nodule_panel, monkeypatch):
         volume.SetAttribute("DICOM.instanceUIDs", f"{uid} 9.9")
     nodule_panel.ui.laterSelector.setCurrentNode(volumes[1])
     assert nodule_panel.ui.daysSpinBox.value == 60
+
+
+def test_the_interval_belongs_to_one_pair_of_scans(nodule_panel):
+    ui, volumes = nodule_panel.ui, [add_volume(chest_ct([]), "CT") for _ in range(3)]
+    settle(nodule_panel)
+    ui.volumeSelector.setCurrentNode(volumes[0])
+    ui.laterSelector.setCurrentNode(volumes[1])
+    ui.daysSpinBox.value = 200
+    ui.volumeSelector.setCurrentNode(volumes[2])
+    assert ui.daysSpinBox.value == 0
+
+
+def followed_up(panel):
+    """The nodes of a baseline and of a later scan that is just the same."""
+    baseline = clicked(panel, CENTERS[0])
+    panel.ui.laterSelector.setCurrentNode(add_volume(three_nodules(), "Later"))
+    user.press(panel, "followUpButton")
+    return baseline, nodes(panel)
+
+
+def test_the_later_table_follows_an_edit_of_the_baseline(nodule_panel):
+    baseline, later = followed_up(nodule_panel)
+    assert user.table_rows(later.table)[0]["growth"] == "stable"
+    shrink(nodule_panel, baseline, 0)
+    assert user.table_rows(later.table)[0]["growth"] == "grown"
+
+
+def test_no_two_drawings_would_be_saved_under_one_file_name(nodule_panel):
+    followed_up(nodule_panel)
+    names = [node.GetName() for kind in ("ellipsoid", "axis") for node in user.models(kind)]
+    assert len(set(names)) == len(names) == 6
+
+
+def test_an_edited_nodule_is_measured_with_its_own_settings(nodule_panel):
+    work = clicked(nodule_panel, CENTERS[0])
+    nodule_panel.form.editors["solid_threshold_hu"].value = -700
+    user.click_in_view(nodule_panel, CENTERS[1])
+    segment_id = user.segment_ids(work.segmentation)[0]
+    larger = ndimage.binary_dilation(user.voxels_of(work.segmentation, segment_id, work.volume))
+    user.paint(work.segmentation, segment_id, work.volume, larger)
+    settle(nodule_panel)
+
+    expected = ms.measure(three_nodules(), Volume.of(three_nodules()).with_voxels(larger))
+    assert user.table_rows(work.table)[0]["solid_volume_mm3"] == pytest.approx(expected["solid_volume_mm3"])
+
+
+def test_deleted_results_stay_deleted(nodule_panel, scene):
+    work = clicked(nodule_panel, CENTERS[0])
+    for node in (work.seeds, work.segmentation, work.table):
+        scene.RemoveNode(node)
+    settle(nodule_panel)
+    assert not slicer.util.getNodesByClass("vtkMRMLTableNode")
+
+    user.press(nodule_panel, "clickButton")
+    user.click_in_view(nodule_panel, CENTERS[1])
+    assert counts(nodule_panel) == {1}
+
+
+def test_clicks_work_after_a_point_is_snapped_to_a_slice(nodule_panel):
+    seeds = clicked(nodule_panel, CENTERS[0]).seeds
+    seeds.InvokeEvent(seeds.PointStartInteractionEvent)
+    user.click_in_view(nodule_panel, CENTERS[1])
+    assert counts(nodule_panel) == {2}

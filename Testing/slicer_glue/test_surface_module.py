@@ -239,3 +239,40 @@ def test_axes_and_time_point_can_be_chosen(surface_panel, tmp_path):
     user.press(surface_panel, "importButton")
 
     assert np.array_equal(slicer.util.arrayFromVolume(ui.volumeSelector.currentNode()), frames[1])
+
+
+def test_later_work_keeps_the_unit_of_the_first_run():
+    volume, out = run(without_unit(sphere()), [(0, 0, 0)], radius=2.0, unit="um")
+    logic = MSGVFSurfaceLogic()
+    for work in (lambda: logic.redo(out.workspace), lambda: logic.run(volume, segmentation=out.segmentation)):
+        work()
+        logic.refresh(out.workspace)
+        assert user.table_rows(out.table)[0]["volume_um3"] == pytest.approx(SPHERE_UM3, rel=0.1)
+
+
+def test_the_unit_of_another_volume_never_reaches_a_stack(surface_panel, tmp_path):
+    panel, unit = surface_panel, surface_panel.form.editors["unit"]
+    stack, out = run(sphere(), [(0, 0, 0)], radius=2.0)
+    panel.ui.volumeSelector.setCurrentNode(add_volume(without_unit(sphere()), "MR"))
+    unit.currentIndex = unit.findText("mm")
+    panel.saveSettingsTo(str(tmp_path / "mr.json"))
+
+    panel.logic.redo(out.workspace)
+    assert "volume_um3" in user.table_rows(out.table)[0]
+    panel.ui.volumeSelector.setCurrentNode(stack)
+    panel.loadSettingsFrom(str(tmp_path / "mr.json"))
+    assert unit.currentText == "µm"
+
+
+def test_the_outline_can_be_made_generous(surface_panel):
+    panel, outline = surface_panel, surface_panel.form.editors["outline"]
+    add_volume(sphere(), "Stack")
+    settle(panel)
+    user.press(panel, "clickButton")
+    user.click_in_view(panel, (0, 0, 0))
+    assert outline.currentText == "Tight"
+    (tight,) = user.shown_column(panel, "Volume")
+
+    outline.currentIndex = outline.findText("Generous")
+    user.press(panel, "redoButton")
+    assert float(user.shown_column(panel, "Volume")[0]) > float(tight)

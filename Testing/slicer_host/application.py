@@ -28,6 +28,9 @@ class _Signals:
     def connect(self, signature, slot):
         self.slots.setdefault(signature, []).append(slot)
 
+    def disconnect(self, signature, slot):
+        self.slots.pop(signature, None)
+
 
 @cache
 def start():
@@ -93,16 +96,29 @@ def open_panel(name, folder=None):
 
     errors, usual_hook = [], sys.excepthook
     sys.excepthook = lambda kind, error, traceback: errors.append(error.with_traceback(traceback))
-    parent = qt.QWidget()
+    load_module(name, folder)
+
+    def current():
+        return getattr(slicer.modules, f"{name}Widget")
+
+    class Representation(qt.QWidget):
+        isEntered = False
+
+        def reload(self):
+            setattr(slicer.modules, f"{name}Widget", getattr(sys.modules[name], f"{name}Widget")(self))
+            current().setup()
+
+    parent = Representation()
     parent.setLayout(qt.QVBoxLayout())
-    widget = getattr(load_module(name, folder), f"{name}Widget")(parent)
+    getattr(slicer.modules, name.lower()).widgetRepresentation = lambda: parent
     try:
-        widget.setup()
-        widget.enter()
-        yield widget
-        settle(widget)
+        parent.reload()
+        parent.isEntered = True
+        current().enter()
+        yield current()
+        settle(current())
     finally:
-        widget.cleanup()
+        current().cleanup()
         for child in slicer.util.findChildren(parent):
             if hasattr(child, "currentNode"):
                 child.setMRMLScene(None)

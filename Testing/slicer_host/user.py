@@ -1,5 +1,6 @@
 """What a user does to a scene, and sees in it."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -77,7 +78,8 @@ def paint(segmentation, segment_id, volume, voxels):
 
 
 def models(kind):
-    return [node for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if node.GetName().endswith(kind)]
+    nodes = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
+    return [node for node in nodes if re.search(rf"{kind}(_\d+)?$", node.GetName())]
 
 
 def segment_editor(segmentation):

@@ -53,6 +53,11 @@ class Ledger:
         """The settings of the latest run."""
         return self._method.parameters().updated(self._workspace.read("settings", {}))
 
+    def own_settings(self, record: Record) -> dict[str, Any]:
+        """Where an object's settings differ from the latest. The unit is the volume's, and so never its own."""
+        latest = asdict(self.parameters)
+        return {key: value for key, value in record.settings.items() if key != "unit" and value != latest[key]}
+
     def result(self, record: Record) -> Result:
         """A record and its segment as they are now, in the world's frame."""
         seed = self.volume.to_world.points(record.request.seed)
@@ -76,6 +81,7 @@ class Ledger:
         ]
         with self._transaction(len(done)):
             self._workspace.ensure(SEGMENTATION)
+            self._workspace.ensure(TABLE)
             self._workspace.write("settings", asdict(parameters))
             if not self._workspace.records():
                 self._workspace.write("placement", self._placement())
@@ -98,8 +104,8 @@ class Ledger:
         return [(self._workspace.record(each.record.id), each.result) for each in made]
 
     def remeasure(self, record: Record) -> None:
-        result = self.result(record)
-        fresh = self._method.measure(self.volume, result, self.parameters) if result.ellipsoid else {}
+        result, parameters = self.result(record), self.parameters.updated(self.own_settings(record))
+        fresh = self._method.measure(self.volume, result, parameters) if result.ellipsoid else {}
         self.redraw(replace(record, revised=fresh))
 
     def remove(self, records: Sequence[Record]) -> None:
@@ -153,7 +159,13 @@ class Ledger:
         self._workspace.draw(record, drawings, self._color(record))
 
     def write_table(self) -> None:
-        fill_table(self._workspace.ensure(TABLE), rows(self._method, self._workspace.records()))
+        """Fill the table, and those of later scans, whose growth depends on these results."""
+        if self._workspace.records():  # a deleted table comes back only with something to show
+            self._workspace.ensure(TABLE)
+        linked = [each for each in Workspace.in_scene(self._method.naming) if any(r.link for r in each.records())]
+        for workspace in (self._workspace, *(each for each in linked if each != self._workspace)):
+            if table := workspace.get(TABLE):
+                fill_table(table, rows(self._method, workspace.records()))
 
     def _follow_edits(self, segments: Segments) -> None:
         moved = self._workspace.read("placement") != self._placement()

@@ -1,7 +1,7 @@
 """The logic that both modules share. It needs a scene, but neither Qt nor the application."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -151,17 +151,17 @@ class SegmentationLogic:
         ledger, records = self.refresh(workspace), workspace.records()
         if not records:
             raise InputError("There is nothing to export; segment an object first.")
-        settings = asdict(ledger.parameters)
-        own_settings = [
-            {key: value for key, value in each.settings.items() if value != settings[key]} for each in records
-        ]
         extra_columns = [
-            {**columns, **{f"setting_{key}": value for key, value in own.items()}}
-            for columns, own in zip(self.method.extra_columns(records), own_settings, strict=True)
+            {**columns, **{f"setting_{key}": value for key, value in ledger.own_settings(record).items()}}
+            for columns, record in zip(self.method.extra_columns(records), records, strict=True)
         ]
         results, names = [ledger.result(record) for record in records], [record.name for record in records]
         run = Run(ledger.volume.image(), results, ledger.parameters, names, extra_columns=extra_columns)
         write_run(folder, self.method.completed(run, workspace, ledger.volume), **extras)
+
+    def _settingsFor(self, workspace: Workspace) -> Any:
+        """The panel's settings, as far as they apply to a workspace."""
+        return self.settings()
 
     def _jobsAt(self, seedsNode: Any, volume: PlacedVolume) -> list[Job]:
         require_node(seedsNode, "vtkMRMLMarkupsNode", "a point list")
@@ -213,7 +213,7 @@ class SegmentationLogic:
         """Segment seeds of the workspace's own list. One that cannot be tried gets a row that says why."""
         if not jobs:
             return
-        volume, parameters = PlacedVolume(workspace.get(VOLUME)), self.settings()
+        volume, parameters = PlacedVolume(workspace.get(VOLUME)), self._settingsFor(workspace)
         inside = [job for job in jobs if volume.local.grid.contains(job.request.seed)]
         outside = [job for job in jobs if not volume.local.grid.contains(job.request.seed)]
         if outside:
@@ -231,7 +231,7 @@ class SegmentationLogic:
                     workspace.store(replace(job.previous, request=job.request))
             raise
         if workspace.node.GetScene() and workspace.get(VOLUME):  # events are handled while a run shows progress
-            self._commitCurrent(workspace, inside, results, parameters)
+            self._commitCurrent(workspace, inside, results, inputs.parameters)
 
     def _commitCurrent(
         self, workspace: Workspace, jobs: Sequence[Job], results: Sequence[Result], parameters: Any
@@ -250,4 +250,4 @@ class SegmentationLogic:
     def _refuse(self, workspace: Workspace, jobs: Sequence[Job], reason: str) -> None:
         ledger = Ledger(self.method, workspace)
         failures = [Result.failure(ledger.volume.local, np.array(job.request.seed), reason) for job in jobs]
-        ledger.commit(jobs, failures, ledger.parameters if workspace.records() else self.settings())
+        ledger.commit(jobs, failures, ledger.parameters if workspace.records() else self._settingsFor(workspace))

@@ -1,8 +1,11 @@
 """What a module's entry file needs in order to offer its classes without loading them."""
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
+
+_RELOADED = ("PriorMeanShiftLib", "MSGVFSurfaceLib", "meanshiftseg.slicer_glue")
 
 
 def lazy_classes(module: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -24,3 +27,12 @@ def lazy_classes(module: str) -> tuple[Callable[[str], Any], Callable[[], list[s
         return (lambda parent=None: load(name)(parent)) if files[name] == "widget" else load(name)
 
     return get, lambda: list(files)
+
+
+def forget_source() -> None:
+    """Make the next use of either module read its source and the glue's again: Reload runs only the entry file.
+
+    The rest of the core stays, since a panel that is not reloaded goes on using its classes.
+    """
+    for name in [name for name in sys.modules if name.startswith(_RELOADED)]:
+        del sys.modules[name]

@@ -44,9 +44,13 @@ class Following:
             Watch([scene.NodeRemovedEvent, scene.EndBatchProcessEvent], self._settle, _AFTER_SELECTORS),
         ]
         self._point_watches = [
-            Watch([markups.PointModifiedEvent, markups.PointAddedEvent, markups.PointRemovedEvent], self.check_points),
+            Watch([markups.PointModifiedEvent], self.check_points),
             Watch([markups.PointStartInteractionEvent], lambda: self._drag(dragging=True)),
-            Watch([markups.PointEndInteractionEvent], lambda: self._drag(dragging=False)),
+            # Slicer's snap-to-slice key starts an interaction and never ends it.
+            Watch(
+                [markups.PointEndInteractionEvent, markups.PointAddedEvent, markups.PointRemovedEvent],
+                lambda: self._drag(dragging=False),
+            ),
         ]
         self._state_watch = Watch([_MODIFIED], changed)
         edit_events = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved", "SegmentModified")

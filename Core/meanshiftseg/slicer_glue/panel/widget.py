@@ -13,6 +13,7 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.files.settings import method_of, read_settings, write_settings
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.slicer_glue.app import packages
+from meanshiftseg.slicer_glue.app.entry import forget_source
 from meanshiftseg.slicer_glue.changes import find_changes
 from meanshiftseg.slicer_glue.panel import placing
 from meanshiftseg.slicer_glue.panel.following import Following
@@ -61,6 +62,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         for role, button in self.placeButtons.items():
             button.connect("clicked(bool)", self._placer(role))
         self.updateGui()
+        if getattr(self.parent, "isEntered", False):  # Slicer does not enter a reloaded widget
+            self.enter()
 
     def setupTools(self) -> None:
         """Connect the module's own widgets."""
@@ -94,6 +97,10 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self.exit()
         self.following.stop()
         self._updating = True  # for good: the selectors outlive this object
+
+    def onReload(self) -> None:
+        forget_source()
+        super().onReload()
 
     def bindSelector(self, selector: Any, role: str, chosen: Callable[[Any], None] | None = None) -> None:
         """Bind a node selector both ways to a reference of the parameter node."""

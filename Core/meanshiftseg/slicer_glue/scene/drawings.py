@@ -29,7 +29,7 @@ class Drawing:
 
 def add_drawing(drawing: Drawing, name: str, color: Sequence[float], volume_node: Any) -> Any:
     """A new node under the volume's transform, so that the two move together."""
-    is_mesh = isinstance(drawing.shape, vtkPolyData)
+    is_mesh, name = isinstance(drawing.shape, vtkPolyData), unused_name(name)
     if is_mesh:
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
     else:
@@ -55,6 +55,11 @@ def add_drawing(drawing: Drawing, name: str, color: Sequence[float], volume_node
         add_points(node, np.array(drawing.shape), ["", ""])
         node.SetLocked(True)
     return node
+
+
+def unused_name(name: str) -> str:
+    """Slicer saves a node to a file of its name. Asked every time, it would also number a name that is free again."""
+    return slicer.mrmlScene.GenerateUniqueName(name) if slicer.mrmlScene.GetFirstNodeByName(name) else name
 
 
 def world_mesh_lps(model: Any) -> vtkPolyData:
