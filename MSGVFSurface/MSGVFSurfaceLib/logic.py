@@ -145,10 +145,9 @@ class MSGVFSurfaceLogic(SegmentationLogic):
         return super()._inputs(volume, jobs, segmentation, parameters, progress)
 
     def _recomputed(self, workspace: Workspace, record: Record, progress: Progress | None, **changes: Any) -> Surface:
-        parameters = SurfaceParameters().updated(
-            {**record.settings, "unit": self.refresh(workspace).parameters.unit, **changes}
-        )
-        jobs = [Job(record.request)]
+        ledger = self.refresh(workspace)
+        parameters = SurfaceParameters().updated({**record.settings, "unit": ledger.parameters.unit, **changes})
+        jobs = [Job(record.request, initial=ledger.job_again(record).initial)]
         inputs = self._inputs(PlacedVolume(workspace.get(VOLUME)), jobs, None, parameters, progress)
         (surface,) = self.method.segment(inputs, jobs)
         if surface.reason == CANCELLED_REASON or not workspace.node.GetScene():

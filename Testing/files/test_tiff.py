@@ -185,3 +185,9 @@ def test_an_ome_stack_with_a_file_for_each_plane(tmp_path):
     (tmp_path / "z2.ome.tif").unlink()
     with pytest.raises(InputError, match="planes are missing"):
         read_image(tmp_path / "z0.ome.tif")
+
+
+def test_describing_a_vendor_file_says_how_to_convert_it(tmp_path):
+    (tmp_path / "stack.nd2").write_bytes(b"Nikon")
+    with pytest.raises(InputError, match="Bio-Formats"):
+        describe_tiff(tmp_path / "stack.nd2")

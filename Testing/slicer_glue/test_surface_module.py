@@ -208,6 +208,10 @@ def test_refining_leaves_the_rough_segment_alone(surface_panel, scene):
     assert user.shown_column(surface_panel, "Name") == ["Box"]
     assert float(user.shown_column(surface_panel, "Volume")[0]) == pytest.approx(SPHERE_UM3, rel=0.12)
     assert np.array_equal(user.voxels_of(source, "box", volume), rough)
+    (workspace,) = surface_panel.logic.workspaces()
+    (record,) = workspace.records()
+    other = surface_panel.logic.compareFields(workspace, record)
+    assert isinstance(other.forces.start, np.ndarray)  # from the segment, like the surface that it is compared with
 
 
 def test_the_cancel_button_keeps_what_is_finished(surface_panel, nuclei, monkeypatch):

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from meanshiftseg.cohort.case import Case, FollowUp
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.images import IMAGE_SUFFIXES, VENDOR_SUFFIXES
-from meanshiftseg.files.reading import micrometres_in
+from meanshiftseg.files.images import IMAGE_SUFFIXES
+from meanshiftseg.files.reading import VENDOR_SUFFIXES, micrometres_in
 from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.files.seeds import NAME_THE_SYSTEM, SEED_COLUMNS, Seed, seed_in_row
 from meanshiftseg.files.tables import TableRow, read_table

@@ -14,7 +14,9 @@ from meanshiftseg.files import itk_formats
 from meanshiftseg.files.nifti import read_nifti
 from meanshiftseg.files.planes import place
 from meanshiftseg.files.reading import (
+    VENDOR_SUFFIXES,
     Selection,
+    check_readable,
     checked_spacing,
     chosen_index,
     damaged,
@@ -29,7 +31,6 @@ Spacing: TypeAlias = Sequence[float]
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *NIFTI_SUFFIXES, *itk_formats.SUFFIXES)
-VENDOR_SUFFIXES = (".czi", ".dv", ".ims", ".lif", ".lsm", ".nd2", ".oib", ".oif", ".oir", ".stk", ".vsi", ".zvi")
 
 
 def read_image(
@@ -85,7 +86,7 @@ def read_selection(
     path = path.absolute()  # "." has no name
     name = path.name.lower()
     with refusing_damage(path), np.errstate(all="ignore"):
-        _check_readable(path)
+        check_readable(path)
         _check_choices_apply(path, selection)
         # pydicom and tifffile load only when needed: the first is slow to import, and Slicer may lack the second.
         if is_dicom(path):
@@ -112,7 +113,7 @@ def is_dicom(path: Path) -> bool:
 def source_files(path: Path) -> list[Path]:
     """The files that reading ``path`` depends on."""
     with refusing_damage(path):
-        _check_readable(path)
+        check_readable(path)
         if is_dicom(path):
             return sorted(filter(looks_like_dicom, path.rglob("*") if path.is_dir() else path.parent.iterdir()))
         if path.name.lower().endswith(TIFF_SUFFIXES):
@@ -123,18 +124,6 @@ def source_files(path: Path) -> list[Path]:
         if data is None:
             return sorted(filter(Path.is_file, path.parent.iterdir()))
         return [path, data] if data != path and data.is_file() else [path]
-
-
-def _check_readable(path: Path) -> None:
-    if not path.is_dir() and not path.is_file():
-        raise InputError(f"{path.name} does not exist; check its name and folder.")
-    if path.is_file() and path.suffix.lower() in VENDOR_SUFFIXES:
-        raise InputError(
-            f"{path.name} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF, "
-            "or convert it to OME-TIFF with bfconvert."
-        )
-    if path.is_file() and path.suffix.lower() == ".zip":
-        raise InputError(f"{path.name} is an archive; unzip it and give the folder.")
 
 
 def _check_choices_apply(path: Path, selection: Selection) -> None:

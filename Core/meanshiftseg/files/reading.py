@@ -22,6 +22,7 @@ _MICROMETRES_IN = {
     **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e4),
     **dict.fromkeys(("m", "meter", "metre"), 1e6),
 }
+VENDOR_SUFFIXES = (".czi", ".dv", ".ims", ".lif", ".lsm", ".nd2", ".oib", ".oif", ".oir", ".stk", ".vsi", ".zvi")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +81,18 @@ def checked_spacing(spacing: Sequence[float]) -> tuple[float, ...]:
     if len(lengths) != 3 or not all(1e-9 <= length <= 1e9 for length in lengths):
         raise InputError(f"The spacing is {spacing!r}; give three positive numbers (x, y, z).")
     return lengths
+
+
+def check_readable(path: Path) -> None:
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{path.name} does not exist; check its name and folder.")
+    if path.is_file() and path.suffix.lower() in VENDOR_SUFFIXES:
+        raise InputError(
+            f"{path.name} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF, "
+            "or convert it to OME-TIFF with bfconvert."
+        )
+    if path.is_file() and path.suffix.lower() == ".zip":
+        raise InputError(f"{path.name} is an archive; unzip it and give the folder.")
 
 
 def damaged(path: Path, sign: str = "") -> InputError:

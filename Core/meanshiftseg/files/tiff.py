@@ -18,7 +18,15 @@ import tifffile
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.planes import stack_planes
-from meanshiftseg.files.reading import Selection, check_size, chosen_index, damaged, micrometres_in, refusing_damage
+from meanshiftseg.files.reading import (
+    Selection,
+    check_readable,
+    check_size,
+    chosen_index,
+    damaged,
+    micrometres_in,
+    refusing_damage,
+)
 from meanshiftseg.geometry.arrays import Array
 from meanshiftseg.geometry.grid import Grid
 
@@ -49,6 +57,7 @@ class TiffLayout:
 
 def describe_tiff(path: str | PathLike[str], axes: str | None = None, series: int | None = None) -> TiffLayout:
     """The layout of a TIFF, without reading its voxels. ``axes`` replaces the file's own."""
+    check_readable(Path(path))
     with _opened(Path(path)) as tiff:
         return _layout(Path(path), tiff, chosen_index(Path(path), "series", series, len(tiff.series)), axes)
 

@@ -70,6 +70,11 @@ class Ledger:
             seed=seed, status=status, reason=reason, region=region, ellipsoid=ellipsoid, measurements=record.current
         )
 
+    def job_again(self, record: Record) -> Job:
+        """An object that was refined from a mask starts from its segment, and any other from its seed."""
+        is_refined = record.has_segment and record.request.options.get("from_mask")
+        return replace(Job.again(record), initial=self.result(record).region) if is_refined else Job.again(record)
+
     def commit(
         self, jobs: Sequence[Job], results: Sequence[Result], parameters: Parameters
     ) -> list[tuple[Record, Result]]:

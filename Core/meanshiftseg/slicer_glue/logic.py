@@ -118,13 +118,7 @@ class SegmentationLogic:
         ledger.restore_seeds()
         wanted = None if records is None else {record.identity for record in records}
         current = [record for record in workspace.records() if wanted is None or record.identity in wanted]
-        jobs = [
-            replace(Job.again(record), initial=ledger.result(record).region)
-            if record.has_segment and record.request.options.get("from_mask")
-            else Job.again(record)
-            for record in current
-            if not record.is_edited
-        ]
+        jobs = [ledger.job_again(record) for record in current if not record.is_edited]
         self._redoJobs(workspace, jobs, progress)
         return [record.name for record in current if record.is_edited]
 
