@@ -282,6 +282,7 @@ def test_a_thousand_clicks_leak_nothing(scene):
             seeds.AddControlPoint(0, 0, 0)
             logic.update(workspace)
         gc.collect()
+        sys._clear_type_cache()  # it holds on to a few thousand attribute names
         items = scene.GetSubjectHierarchyNode().GetNumberOfItems()
         return scene.GetNumberOfNodes(), items, workspace.node.GetParameterCount(), scene.GetNumberOfNodeReferences()
 
