@@ -50,7 +50,7 @@ def paper_ellipsoids(case):
 
 def masks_by_method(case):
     grid, click = Volume.of(case.image).grid, case.clicks[0]
-    points = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
+    points = grid.points_lps()
     nodule = ms.segment_nodule(case.image, click)
     fits = [nodule.candidates[n].ellipsoid if nodule.candidates else None for n in (0, nodule.candidate or 0)]
     names = (

@@ -17,12 +17,10 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.messages import describe_error
 from meanshiftseg.files.recipe import Recipe
-from meanshiftseg.runtime.threads import Progress, limit_threads, thread_count
+from meanshiftseg.runtime.threads import HEARTBEAT_S, Progress, limit_threads, thread_count
 
 Task: TypeAlias = Sequence[tuple[Case, Path]]
 """The cases that share an image, each with its folder."""
-
-_HEARTBEAT_S = 0.1
 
 
 def run_batch(
@@ -129,7 +127,7 @@ def _outcomes(
             submit(task, executor)
         while pending:
             with suppress(Empty):
-                collect(finished.get(timeout=_HEARTBEAT_S))
+                collect(finished.get(timeout=HEARTBEAT_S))
             if progress:
                 progress(len(outcomes), total)
     finally:

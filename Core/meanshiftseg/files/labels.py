@@ -9,7 +9,7 @@ from meanshiftseg.files.messages import one_line
 from meanshiftseg.files.nrrd import gzip_planes, nrrd_header
 from meanshiftseg.files.run import Run, label_color
 from meanshiftseg.geometry.arrays import Array, Box
-from meanshiftseg.geometry.grid import Grid, swap_ras_lps
+from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.model.result import Status
 
 
@@ -87,6 +87,5 @@ class LabelMap:
 
 def _slicer_geometry(grid: Grid) -> str:
     """The IJK-to-RAS matrix by rows, then the extent: the grid on which Segment Editor will paint."""
-    matrix = swap_ras_lps([*grid.steps_lps.T[::-1], grid.origin_lps]).T
     extent = [bound for count in grid.shape[::-1] for bound in (0, count - 1)]
-    return "".join(f"{number};" for number in (*matrix.ravel().tolist(), 0, 0, 0, 1, *extent))
+    return "".join(f"{number};" for number in (*grid.ijk_to_ras()[:3].ravel().tolist(), 0, 0, 0, 1, *extent))

@@ -29,6 +29,11 @@ class Ellipsoid:
         return (self.axes.T * self.radii**2) @ self.axes
 
     @property
+    def stretch(self) -> Floats:
+        """The map from the unit sphere that does not rotate, and so does not depend on the signs of the axes."""
+        return (self.axes.T * self.radii) @ self.axes
+
+    @property
     def mean_radius(self) -> float:
         """Radius of the ball of equal volume."""
         return float(self.radii.prod() ** (1 / len(self.radii)))

@@ -52,6 +52,21 @@ class Grid:
     def to_kji(self, points_lps: ArrayLike) -> Floats:
         return (np.asarray(points_lps) - self.origin_lps) @ self.lps_to_kji.T
 
+    def ijk_to_ras(self) -> Floats:
+        """The 4×4 matrix by which Slicer places a volume."""
+        return np.vstack([swap_ras_lps([*self.steps_lps.T[::-1], self.origin_lps]).T, (0, 0, 0, 1)])
+
+    def center_lps(self) -> Floats:
+        return self.to_lps(np.subtract(self.shape, 1) / 2)
+
+    def points_lps(self) -> Floats:
+        """The centre of every voxel, along the last axis."""
+        return self.to_lps(np.moveaxis(np.indices(self.shape), 0, -1))
+
+    def moved_inside(self, point_lps: ArrayLike) -> Floats:
+        """The point, moved along the grid's axes to lie among its voxels' centres."""
+        return self.to_lps(self.to_kji(point_lps).clip(0, np.subtract(self.shape, 1)))
+
     def corners_lps(self) -> Floats:
         """The centres of the eight corner voxels."""
         return self.to_lps(np.indices((2, 2, 2)).reshape(3, 8).T * np.subtract(self.shape, 1))

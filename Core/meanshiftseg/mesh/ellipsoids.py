@@ -39,24 +39,19 @@ def ball(center: Floats, radius: float) -> Ellipsoid:
 
 
 def ellipsoid_mesh(ellipsoid: Ellipsoid, subdivisions: int = 3) -> Mesh:
-    return unit_sphere(subdivisions).mapped(_stretch(ellipsoid), ellipsoid.center)
+    return unit_sphere(subdivisions).mapped(ellipsoid.stretch, ellipsoid.center)
 
 
 def shells(ellipsoid: Ellipsoid, sizes: ArrayLike) -> Floats:
     """Points as (size, ray, axis) on scaled copies of the ellipsoid."""
-    rays = unit_sphere(_RAY_SUBDIVISIONS).vertices @ _stretch(ellipsoid)
+    rays = unit_sphere(_RAY_SUBDIVISIONS).vertices @ ellipsoid.stretch
     return ellipsoid.center + np.multiply.outer(sizes, rays)
 
 
 def settle_on_edges(values: Floats, start: Ellipsoid, search: Search) -> Ellipsoid:
     """The ellipsoid near ``start`` across which the float32 ``values`` fall most steeply outwards."""
-    center, frame = start.center.copy(), _stretch(start)
+    center, frame = start.center.copy(), start.stretch
     widths = search.first_width * (search.last_width / search.first_width) ** np.linspace(0, 1, search.steps)
     directions = unit_sphere(_RAY_SUBDIVISIONS).vertices
     kernels.fit_ellipsoid(values, center, frame, directions, widths, search.roundness, search.anchoring)
     return Ellipsoid.from_matrix(center, frame @ frame.T)
-
-
-def _stretch(ellipsoid: Ellipsoid) -> Floats:
-    """The map from the unit sphere that does not rotate, and so does not depend on the signs of the axes."""
-    return (ellipsoid.axes.T * ellipsoid.radii) @ ellipsoid.axes

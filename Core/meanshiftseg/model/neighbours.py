@@ -14,6 +14,9 @@ from meanshiftseg.model.result import Result, Status
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
+DUPLICATE = "Duplicate"
+"""How the reason of a duplicate begins."""
+
 _DUPLICATE_SHARE = 0.5
 """Two results are one object when they share more than this part of the smaller."""
 
@@ -36,7 +39,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
     pairs = sorted(_overlapping_pairs(settled), key=lambda pair: [_rank(settled[n]) for n in pair])
     for first, second in pairs:
         if _is_duplicate(settled[first].region, settled[second].region):
-            reason = f"Duplicate: seed {first + 1} is on the same object."
+            reason = f"{DUPLICATE}: seed {first + 1} is on the same object."
             settled[second] = settled[second].failure(image, settled[second].seed, reason)
     whole = list(settled)
     for pair in pairs:
@@ -47,7 +50,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
     return [
         result
         if result is before or result.region.voxels.any()
-        else result.failure(image, result.seed, "Duplicate: its neighbours cover the whole object.")
+        else result.failure(image, result.seed, f"{DUPLICATE}: its neighbours cover the whole object.")
         for result, before in zip(settled, whole, strict=True)
     ]
 
@@ -55,7 +58,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
 def _clear_of(image: Volume, result: AnyResult, obstacles: Sequence[Image]) -> AnyResult:
     taken = occupied(obstacles, result.region.grid) & result.region.voxels
     if taken.sum() > _DUPLICATE_SHARE * result.region.voxels.sum():
-        return result.failure(image, result.seed, "Duplicate: an existing segment already covers this object.")
+        return result.failure(image, result.seed, f"{DUPLICATE}: an existing segment already covers this object.")
     return _without(result, taken)
 
 
@@ -76,7 +79,7 @@ def _overlapping_pairs(results: Sequence[Result]) -> Iterator[tuple[int, int]]:
     if len(present) < 2:
         return
     grids = [results[n].region.grid for n in present]
-    centers_lps = [grid.to_lps(np.subtract(grid.shape, 1) / 2) for grid in grids]
+    centers_lps = [grid.center_lps() for grid in grids]
     reaches = [np.linalg.norm(np.abs(grid.steps_lps) @ grid.shape) for grid in grids]
     near = KDTree(centers_lps).query_ball_point(centers_lps, reaches)
     for a, b in {(present[min(m, n)], present[max(m, n)]) for m, ns in enumerate(near) for n in ns if m != n}:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.meanshift.fitting import Gaussian
 from meanshiftseg.meanshift.parsing import inhibit_return
-from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU, quantile
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule.corrections import Corrections
 from meanshiftseg.nodule.outline import Guides, Outline
@@ -28,11 +29,15 @@ _MIN_HALO_WIDTH_MM = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """One Gaussian fit in the scan frame, the outline that it led to, and the verdict on that."""
+    """One Gaussian fit in the scan frame, the outline that it led to, and the verdict on that.
+
+    ``lung_hu`` is the attenuation of the lung within a few radii of the outline.
+    """
 
     fit: Ellipsoid
     outline: Outline | None = None
     guides: Guides = field(default_factory=Guides)
+    lung_hu: float = LUNG_HU
     status: Status = Status.FAILED
     reason: str = "What lies at the click has no edge towards lung."
 
@@ -44,7 +49,7 @@ def attempts(scan: Scan, corrections: Corrections) -> Iterator[Attempt]:
         if attempt.outline is None:
             yield attempt
             continue
-        whole = _with_halo(scan, corrections, attempt.outline) or attempt
+        whole = _with_halo(scan, corrections, attempt.outline, attempt.lung_hu) or attempt
         status, reason = judge(whole.outline or attempt.outline, corrections.seed_mm)
         yield replace(whole, status=status, reason=reason)
 
@@ -52,10 +57,10 @@ def attempts(scan: Scan, corrections: Corrections) -> Iterator[Attempt]:
 def _outlined_fits(scan: Scan, corrections: Corrections, level_hu: float, ceiling_hu: float) -> Iterator[Attempt]:
     """Each round outlines the fit of every scale roughly, and refines the most promising."""
     seed_mm, sketches = corrections.seed_mm, dict[Gaussian, Outline | None]()
-    patches = nodule_scales(scan, seed_mm, level_hu)
+    patches, ellipsoid_of = nodule_scales(scan, seed_mm, level_hu), cache(_ellipsoid_of)
 
     def promise(gaussian: Gaussian) -> float:
-        patch, prior = patches[gaussian.scale], corrections.stretched(_ellipsoid_of(gaussian))
+        patch, prior = patches[gaussian.scale], corrections.stretched(ellipsoid_of(gaussian))
         sketch = sketches[gaussian] = trace_outline(patch, prior, corrections.guides(patch, prior))
         if sketch is None:
             return 0.0
@@ -65,26 +70,24 @@ def _outlined_fits(scan: Scan, corrections: Corrections, level_hu: float, ceilin
         return strength if reaches(sketch, seed_mm) else strength / 1000
 
     def choose(gaussians: Sequence[Gaussian]) -> Gaussian:
-        near = [each for each in gaussians if _ellipsoid_of(each).relative_distance(seed_mm) < _MAX_CLICK_RADII]
+        near = [each for each in gaussians if ellipsoid_of(each).relative_distance(seed_mm) < _MAX_CLICK_RADII]
         return max(near or gaussians, key=promise)
 
     for gaussian in inhibit_return(list(patches), seed_mm, corrections.attractors(), corrections.repellers(), choose):
         if (sketch := sketches[gaussian]) is None:
-            yield Attempt(_ellipsoid_of(gaussian))
+            yield Attempt(ellipsoid_of(gaussian))
         else:
             guides = corrections.guides(sketch.patch, sketch.ellipsoid)
-            yield Attempt(_ellipsoid_of(gaussian), refine_outline(scan, sketch, guides, ceiling_hu), guides)
+            outline = refine_outline(scan, sketch, guides, ceiling_hu)
+            yield Attempt(ellipsoid_of(gaussian), outline, guides, scan.lung_around(outline.ellipsoid))
 
 
-def _with_halo(scan: Scan, corrections: Corrections, core: Outline) -> Attempt | None:
+def _with_halo(scan: Scan, corrections: Corrections, core: Outline, lung_hu: float) -> Attempt | None:
     """The whole of a part-solid nodule, if the outline is only its solid core."""
     spokes_mm = core.spokes_mm
     spokes_mm *= 1 + _HALO_DISTANCE_MM / np.linalg.norm(spokes_mm, axis=1, keepdims=True)
     halo_hu = quantile(core.patch.along(core.center_mm, spokes_mm, [1.0]), _HALO_QUANTILE)
-    if (
-        min(core.nodule_hu - halo_hu, halo_hu - scan.lung_around(core.ellipsoid)) < _HALO_CONTRAST_HU
-        or Shape.of(core).distinctness < 0
-    ):
+    if min(core.nodule_hu - halo_hu, halo_hu - lung_hu) < _HALO_CONTRAST_HU or Shape.of(core).distinctness < 0:
         return None
     center_mm = core.ellipsoid.center
     whole = next(_outlined_fits(scan, replace(corrections, seed_mm=center_mm), halo_hu, halo_hu + HEADROOM_HU), None)

@@ -10,6 +10,7 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import check_hounsfield
+from meanshiftseg.model.neighbours import DUPLICATE
 from meanshiftseg.model.result import CANCELLED_REASON, Result, Status
 from meanshiftseg.nodule.growth import Growth, Verdict, growth_between
 from meanshiftseg.nodule.inputs import Click, NoduleParameters
@@ -81,7 +82,7 @@ def _compare(
             return _unmeasured(nodule, after, unmatched)
         later = later.doubted(unmatched)
     if not is_there:
-        if later.reason.startswith("Duplicate"):
+        if later.reason.startswith(DUPLICATE):
             return _unmeasured(nodule, after, "It has merged with another nodule, or gone.")
         return Growth(
             nodule, Nodule.failure(after, later.seed, "It has gone: no nodule is left in its place."), Verdict.GONE

@@ -132,7 +132,7 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
     # A user who asks for a candidate by number gets its outline, whatever the verdict.
     if attempt.outline is None or (attempt.status is Status.FAILED and click.candidate is None):
         return failure(attempt.reason)
-    region = outline_voxels(scan, attempt.outline, attempt.guides)
+    region = outline_voxels(scan, attempt.outline, attempt.guides, attempt.lung_hu)
     if not region.voxels.any():
         return failure("The outline holds no whole voxel.")
     reason = " ".join([attempt.reason, *scan_cautions(scan, region, attempt.outline)]).strip()

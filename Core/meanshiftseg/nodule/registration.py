@@ -101,7 +101,7 @@ def _best_match(
 ) -> Match:
     """The detail votes, and so does the anatomy less the nodules: one that has gone must not be matched to another."""
     grid, anatomy = block.grid, block.is_valid.copy()
-    points_lps, pitch_mm = grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)), grid.spacing_kji[0]
+    points_lps, pitch_mm = grid.points_lps(), grid.spacing_kji[0]
     for nodule in nodules:
         anatomy &= np.linalg.norm(points_lps - nodule.center, axis=-1) > 1.3 * nodule.radii[0] + pitch_mm
     whole = _correlations(window.detail, block.detail, window.is_valid, block.is_valid)

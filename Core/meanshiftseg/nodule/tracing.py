@@ -5,6 +5,8 @@ nodule's own surface faces its rays. Those that enter a wall or a vessel never e
 dropped. The convex hull of the rest cuts across the attachments.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
@@ -41,7 +43,7 @@ HEADROOM_HU = 70.0
 
 def trace_outline(patch: Patch, prior: Ellipsoid, guides: Guides, height: float = 0.5) -> Outline | None:
     """The outline at ``height`` between lung (0) and nodule (1) around the prior's centre, if there is one."""
-    frame_mm = (prior.axes.T * (prior.radii * (1 - _ROUNDING) + _ROUNDING * prior.mean_radius)) @ prior.axes
+    frame_mm = replace(prior, radii=prior.radii * (1 - _ROUNDING) + _ROUNDING * prior.mean_radius).stretch
     spokes_mm = rays.DIRECTIONS @ frame_mm
     lung_hu, nodule_hu = _levels(patch, prior.center, spokes_mm)
     contrast_hu = nodule_hu - lung_hu

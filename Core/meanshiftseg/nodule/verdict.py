@@ -66,11 +66,10 @@ class Shape:
 def reaches(outline: Outline, seed_mm: Floats) -> bool:
     """Whether the click is in the outline, or in a spur or attachment that dense tissue joins to it."""
     distance_mm = outline.distance_mm(seed_mm)
-    if (
-        distance_mm <= _CLICK_TOLERANCE_MM
-        or distance_mm > _CLICK_TOLERANCE_MM + _MAX_SPUR_IN_RADII * outline.ellipsoid.mean_radius
-    ):
-        return distance_mm <= _CLICK_TOLERANCE_MM
+    if distance_mm <= _CLICK_TOLERANCE_MM:
+        return True
+    if distance_mm > _CLICK_TOLERANCE_MM + _MAX_SPUR_IN_RADII * outline.ellipsoid.mean_radius:
+        return False
     way_hu = outline.patch.along(
         outline.center_mm, (seed_mm - outline.center_mm)[None], np.linspace(0.5, 1, 8).tolist()
     )

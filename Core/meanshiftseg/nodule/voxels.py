@@ -27,9 +27,9 @@ _FAINT_HU, _FAINT_DENOISE_IN_RADII = 600.0, 0.2
 _CORE_SHARE, _CORE_DEPTH_MM = 0.6, 1.0
 
 
-def outline_voxels(scan: Scan, outline: Outline, guides: Guides) -> Volume:
-    """The nodule's mask, on a crop of the scan's axial view."""
-    lung_hu = min(scan.lung_around(outline.ellipsoid), outline.lung_hu)
+def outline_voxels(scan: Scan, outline: Outline, guides: Guides, lung_hu: float) -> Volume:
+    """The nodule's mask, on a crop of the scan's axial view. ``lung_hu`` is the level of the lung around it."""
+    lung_hu = min(lung_hu, outline.lung_hu)
     foot = trace_outline(outline.patch, outline.ellipsoid, guides, _FOOT_HEIGHT) or outline
     spokes_mm, margin_mm = foot.spokes_mm, (1 - _MIN_FILL) / _RISE_PER_MM
     box = scan.box(

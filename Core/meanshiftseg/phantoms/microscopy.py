@@ -40,7 +40,7 @@ def widefield_nucleus(
     centers = [(0, 0, -2.2), (0.3, 0, 2.2)] if stacked else [rng.uniform(-0.3, 0.3, 3)]
     nuclei = [_random_ellipsoid(rng, center, 2.0) for center in centers]
     grid = centred_grid((8, 8, 15 if stacked else 11), spacing)
-    points = _points(grid)
+    points = grid.points_lps()
     labels = _labels(nuclei, points, 1 + 0.04 * _texture(rng, grid, 0.9))
     dye = np.where(labels, np.maximum(1 + 0.3 * _texture(rng, grid, 0.15), 0.1), 0)
     for nucleus in nuclei:
@@ -68,7 +68,7 @@ def confocal_nuclei(
     The brightest voxel expects so many ``photons``.
     """
     rng = np.random.default_rng(random_seed)
-    points = _points(grid)
+    points = grid.points_lps()
     brightness = np.array([0, *rng.uniform(0.6, 1, len(nuclei))])
     # A slice gathers the light of its whole thickness.
     depths = np.linspace(-0.4, 0.4, 5)[:, None] * grid.steps_lps[:, 0]
@@ -86,10 +86,6 @@ def centred_grid(size: Sequence[float], spacing: Sequence[float]) -> Grid:
 def _random_ellipsoid(rng: np.random.Generator, center: Sequence[float] | Floats, radius: float) -> Ellipsoid:
     radii = np.sort(radius * rng.uniform(0.85, 1.15, 3))[::-1]
     return Ellipsoid(np.array(center, float), Rotation.random(None, rng).as_matrix(), radii)
-
-
-def _points(grid: Grid) -> Floats:
-    return grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1))
 
 
 def _labels(nuclei: Sequence[Ellipsoid], points: Floats, outline: Floats | float = 1.0) -> Array:

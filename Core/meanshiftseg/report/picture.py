@@ -58,7 +58,7 @@ def _view(volume: Volume, result: Result, least_width: float | None) -> tuple[Fl
     grid = volume.grid
     least_width = least_width or _LEAST_VIEW_VOXELS * float(grid.spacing_kji.min())
     if not result.region.voxels.any():  # a nodule carried over to a later scan may even lie outside it
-        return grid.to_lps(np.clip(grid.to_kji(result.seed), 0, np.subtract(grid.shape, 1))), least_width
+        return grid.moved_inside(result.seed), least_width
     points_lps = result.region.grid.to_lps(np.argwhere(result.region.voxels))
     # The object's voxel nearest to its centroid, so that all three planes cut even a ring.
     center_lps = points_lps[np.linalg.norm(points_lps - points_lps.mean(axis=0), axis=1).argmin()]

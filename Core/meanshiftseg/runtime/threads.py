@@ -18,7 +18,7 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[int, int], None]
 """Called on the caller's thread with (finished, total); raises ``CancelledError`` to stop."""
 
-_HEARTBEAT_S = 0.1
+HEARTBEAT_S = 0.1
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
@@ -60,7 +60,7 @@ def map_in_threads(
     try:
         with suppress(CancelledError):
             for finished, future in enumerate(futures):
-                while not wait([future], _HEARTBEAT_S).done:
+                while not wait([future], HEARTBEAT_S).done:
                     if progress:
                         progress(finished, len(items))
                 future.result()  # an error ends the run now, not after all the other items

@@ -196,9 +196,7 @@ class Ledger:
     def _placement(self) -> list[Any]:
         """What the measurements depend on besides the voxels."""
         grid = self.volume.grid
-        middle = self.volume.to_world.points(
-            self.volume.local.grid.to_lps(np.subtract(self.volume.local.grid.shape, 1) / 2)
-        )
+        middle = self.volume.to_world.points(self.volume.local.grid.center_lps())
         numbers = np.r_[middle, (grid.steps_lps @ np.diag(grid.shape) ** 2 @ grid.steps_lps.T).ravel()]
         unit = getattr(self.parameters, "unit", None) or self.volume.local.unit
         return [unit, *(float(f"{round(each, 6):.4g}") for each in numbers)]

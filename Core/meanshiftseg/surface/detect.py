@@ -47,7 +47,7 @@ def find_seeds(
         blobs = _gather(blobs_in, list(tiles(cells)), progress)
     except CancelledError:
         return [], parameters
-    seeds = [_moved_inside(image.grid, blob.ellipsoid.center) for blob in _convincing(_distinct(blobs, radius))]
+    seeds = [image.grid.moved_inside(blob.ellipsoid.center) for blob in _convincing(_distinct(blobs, radius))]
     seeds.sort(key=lambda seed: image.grid.to_kji(seed).round(3).tolist())
     return [seed for seed in seeds if not _is_taken(image.grid, seed, obstacles)], parameters
 
@@ -103,7 +103,7 @@ def _gather(find: Callable[[Item], list[Blob | None]], items: Sequence[Item], pr
 
 def _objects_at(image: Volume, modes: Floats, radius: float, polarity: str) -> list[Blob]:
     """The first plausible object at one search's modes, and further ones only if they are very likely."""
-    blobs = filter(None, (locate(image, _moved_inside(image.grid, mode), radius, polarity) for mode in modes))
+    blobs = filter(None, (locate(image, image.grid.moved_inside(mode), radius, polarity) for mode in modes))
     plausible = [blob for blob in blobs if blob.is_clear and blob.ellipsoid.mean_radius >= _MIN_SIZE * radius]
     return plausible[:1] + [blob for blob in plausible[1:] if blob.likelihood(radius) > _FURTHER_LIKELIHOOD]
 
@@ -136,10 +136,6 @@ def _distinct(blobs: Sequence[Blob], radius: float) -> list[Blob]:
 
 def _weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def _moved_inside(grid: Grid, point_lps: Floats) -> Floats:
-    return grid.to_lps(grid.to_kji(point_lps).clip(0, np.subtract(grid.shape, 1)))
 
 
 def _is_taken(grid: Grid, point_lps: Floats, obstacles: Sequence[Image]) -> bool:

@@ -46,7 +46,7 @@ def _paste(field: Forces, target: Volume, nearest: Floats) -> None:
     box = target.grid.box_around(ellipsoid.center, (field.cells.spacing_kji * field.cells.shape).max() / 2)
     grid = target.grid.crop(box)
     vectors_kji = np.stack([resample(Volume(each, field.cells), grid, 0.0) for each in field.vectors], axis=-1)
-    distances = ellipsoid.relative_distance(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)))
+    distances = ellipsoid.relative_distance(grid.points_lps())
     wins = np.isfinite(vectors_kji[..., 0]) & (distances < nearest[box])
     nearest[box][wins] = distances[wins]
     target.voxels[box][wins] = vectors_kji[wins] @ (grid.steps_lps / grid.spacing_kji).T

@@ -38,8 +38,7 @@ def in_cells(ellipsoid_lps: Ellipsoid, cells: Grid) -> Ellipsoid:
 def covering_cells(image: Grid, cell: float) -> Grid:
     steps_lps = _cell_steps(image, cell)
     shape = np.ceil(image.spacing_kji * image.shape / cell - 1e-6).astype(int)
-    middle_lps = image.to_lps(np.subtract(image.shape, 1) / 2)
-    return Grid(tuple(shape.tolist()), middle_lps - steps_lps @ (shape - 1) / 2, steps_lps)
+    return Grid(tuple(shape.tolist()), image.center_lps() - steps_lps @ (shape - 1) / 2, steps_lps)
 
 
 def read_under(image: Volume, cells: Grid) -> Volume:

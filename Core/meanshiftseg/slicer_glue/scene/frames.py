@@ -33,9 +33,7 @@ def grid_from(ijk_to_ras: vtkMatrix4x4, extent: tuple[int, ...]) -> Grid:
 
 
 def ijk_to_ras(grid: Grid) -> vtkMatrix4x4:
-    matrix = np.eye(4)
-    matrix[:3] = swap_ras_lps([*grid.steps_lps.T[::-1], grid.origin_lps]).T
-    return slicer.util.vtkMatrixFromArray(matrix)
+    return slicer.util.vtkMatrixFromArray(grid.ijk_to_ras())
 
 
 def sample_points(grid: Grid, per_axis: int) -> Floats:
