@@ -9,7 +9,7 @@ import numpy as np
 
 import meanshiftseg as ms
 from meanshiftseg.errors import CancelledError, InputError
-from meanshiftseg.model.result import CANCELLED_REASON
+from meanshiftseg.model.reasons import Code
 from meanshiftseg.runtime.threads import Progress
 from meanshiftseg.slicer_glue.app.packages import require_packages
 from meanshiftseg.slicer_glue.changes import Job
@@ -150,7 +150,7 @@ class MSGVFSurfaceLogic(SegmentationLogic):
         jobs = [Job(record.request, initial=ledger.job_again(record).initial)]
         inputs = self._inputs(PlacedVolume(workspace.get(VOLUME)), jobs, None, parameters, progress)
         (surface,) = self.method.segment(inputs, jobs)
-        if surface.reason == CANCELLED_REASON or not workspace.node.GetScene():
+        if surface.has_reason(Code.CANCELLED) or not workspace.node.GetScene():
             raise CancelledError
         assert isinstance(surface, Surface)
         return surface

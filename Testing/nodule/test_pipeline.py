@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import meanshiftseg as ms
 from meanshiftseg.errors import CancelledError
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.model.result import CANCELLED_REASON
+from meanshiftseg.model.reasons import Code
 from meanshiftseg.phantoms.chest import ball, chest_ct, tube, two_nodules, wall, wall_attached_nodule
 from meanshiftseg.runtime.threads import limit_threads
 
@@ -154,7 +154,7 @@ def test_cancelling_keeps_the_finished_nodules():
             phantom.image, [phantom.seeds[0], *phantom.seeds[1:] * 30], progress=cancel_after_one
         )
     assert results[0].status == "accepted"
-    assert results[-1].reason == CANCELLED_REASON
+    assert results[-1].has_reason(Code.CANCELLED)
 
 
 @pytest.mark.parametrize(

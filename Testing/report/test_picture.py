@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Result
 from meanshiftseg.report.picture import draw
 from support.runs import DIRECTIONS, ball_result, noise_volume
@@ -59,5 +60,5 @@ def test_a_blank_image_can_be_drawn(value):
 
 def test_a_failure_outside_the_image_shows_the_nearest_part():
     volume = noise_volume()
-    failure = Result.failure(volume, np.array([500.0, 0, 0]), "It has gone.")
+    failure = Result.failure(volume, np.array([500.0, 0, 0]), Reason(Code.GONE))
     assert [len(corners) for _, _, corners in panels(draw(volume, failure, is_lung=True))] == [0, 0, 0]

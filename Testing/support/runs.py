@@ -7,6 +7,7 @@ from meanshiftseg.files.run import Run
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Result, Status
 from meanshiftseg.nodule.inputs import NoduleParameters
 
@@ -42,8 +43,8 @@ def three_result_run(orientation="axial", names=()):
     volume = noise_volume(orientation)
     results = [
         ball_result(volume, (6, 12, 15)),
-        Result.failure(volume, volume.grid.to_lps((3, 3, 20)), "Nothing is there."),
-        ball_result(volume, (0, 1, 2)).doubted("It touches the edge."),
+        Result.failure(volume, volume.grid.to_lps((3, 3, 20)), Reason(Code.NOT_IN_LUNG)),
+        ball_result(volume, (0, 1, 2)).doubted(Reason(Code.CUT_BY_IMAGE_EDGE)),
     ]
     return Run(volume, results, NoduleParameters(), names)
 

@@ -14,7 +14,7 @@ from meanshiftseg.errors import CancelledError
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.mesh.ellipsoids import ball
-from meanshiftseg.model.result import CANCELLED_REASON
+from meanshiftseg.model.reasons import Code
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei
 from meanshiftseg.runtime.threads import limit_threads
 from meanshiftseg.surface.pipeline import field_image
@@ -94,7 +94,8 @@ def test_cancelling_keeps_what_has_finished():
 
     with limit_threads(1):
         surfaces = ms.segment_surfaces(cluster().image, cluster().seeds * 4, radius=3, progress=cancel)
-    assert (surfaces[0].status, surfaces[-1].reason) == ("accepted", CANCELLED_REASON)
+    assert surfaces[0].status == "accepted"
+    assert surfaces[-1].has_reason(Code.CANCELLED)
 
 
 def test_one_field_image_covers_a_run():

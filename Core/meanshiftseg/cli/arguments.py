@@ -61,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
     methods = batch.add_subparsers(dest="method", required=True, metavar="METHOD")
     for method, summary in _SUMMARIES.items():
         _add_batch(_add_command(methods, method, summary), method)
+    _add_command(commands, "help", "show this, or a command's help; for Slicer, whose launcher answers --help itself")
     return parser
 
 

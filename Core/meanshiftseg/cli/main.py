@@ -14,7 +14,8 @@ _NOT_PROCESSED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     try:
-        arguments = build_parser().parse_args(argv)
+        words = list(sys.argv[1:] if argv is None else argv)
+        arguments = build_parser().parse_args([*words[1:], "--help"] if words[:1] == ["help"] else words)
 
         from meanshiftseg.cli.commands import run_command  # loads numpy and SimpleITK, which --help does not need
 

@@ -20,6 +20,7 @@ from meanshiftseg.files.seeds import Seed, read_seeds
 from meanshiftseg.files.text import write_json
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.model.seeds import check_seed_count
 from meanshiftseg.nodule.inputs import NoduleParameters
@@ -33,7 +34,7 @@ ROWS_FILE = ".rows.json"
 """The case's rows as computed, from which a batch builds its table: users may edit the CSV."""
 
 # Seeds in the wrong system mostly stay inside a chest scan, whose origin is near its middle.
-_SWAPPED_HINT = "With RAS and LPS swapped the seed is on a nodule, so check which system its coordinates are in."
+_SWAPPED_HINT = Reason(Code.SWAPPED_COORDINATES)
 _SAMPLE_BYTES = 4096
 _LATER_MEASUREMENTS = ("volume_mm3", "mean_diameter_mm")
 

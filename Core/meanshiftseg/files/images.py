@@ -24,6 +24,7 @@ from meanshiftseg.files.reading import (
     refusing_damage,
 )
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.translation import tr as _
 
 FilePath: TypeAlias = str | PathLike[str]
 Spacing: TypeAlias = Sequence[float]
@@ -133,7 +134,9 @@ def _check_choices_apply(path: Path, selection: Selection) -> None:
     elif not path.name.lower().endswith(TIFF_SUFFIXES):
         chosen_index(path, "series", selection.series, 1)
     if selection.axes and not path.name.lower().endswith(TIFF_SUFFIXES):
-        raise InputError(f"{path.name} is not a TIFF, so its axes cannot be reordered; leave them out.")
+        raise InputError(
+            _("{file} is not a TIFF, so its axes cannot be reordered; leave them out.").format(file=path.name)
+        )
 
 
 def _respaced(path: Path, image: sitk.Image, spacing: Spacing | None) -> sitk.Image:

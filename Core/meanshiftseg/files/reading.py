@@ -11,6 +11,7 @@ from pathlib import Path
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.model.parameters import Parameters, setting
+from meanshiftseg.translation import tr as _
 
 MAX_VOXELS = 4_000_000_000
 
@@ -52,9 +53,17 @@ def looks_like_dicom(file: Path) -> bool:
 def chosen_index(path: Path, noun: str, choice: int | None, count: int) -> int:
     """The index, from 0, of the channel, time point or series that the user counts from 1."""
     if choice is None and count > 1:
-        raise InputError(f"{path.name} has {count} {noun.removesuffix('s')}s; choose a {noun} from 1 to {count}.")
+        raise InputError(
+            _("{file} has {count} {singular}s; choose a {noun} from 1 to {count}.").format(
+                file=path.name, count=count, singular=noun.removesuffix("s"), noun=noun
+            )
+        )
     if choice is not None and not 1 <= choice <= count:
-        raise InputError(f"{path.name} has no {noun} {choice}; choose one from 1 to {count}.")
+        raise InputError(
+            _("{file} has no {noun} {choice}; choose one from 1 to {count}.").format(
+                file=path.name, noun=noun, choice=choice, count=count
+            )
+        )
     return (choice or 1) - 1
 
 
@@ -62,8 +71,10 @@ def check_size(path: Path, shape: Sequence[int]) -> None:
     """Refuse an image from its header, before anything is allocated."""
     if min(shape, default=1) < 1 or math.prod(shape) > MAX_VOXELS:
         raise InputError(
-            f"{path.name} claims {' × '.join(map(str, shape))} voxels, and the limit is {MAX_VOXELS:,}; "
-            "crop the image, or export it again if that size is wrong."
+            _(
+                "{file} claims {size} voxels, and the limit is {max_voxels:,}; crop the image, or export it again"
+                " if that size is wrong."
+            ).format(file=path.name, size=" × ".join(map(str, shape)), max_voxels=MAX_VOXELS)
         )
 
 
@@ -79,24 +90,32 @@ def checked_spacing(spacing: Sequence[float]) -> tuple[float, ...]:
     except (OverflowError, TypeError, ValueError):
         lengths = ()
     if len(lengths) != 3 or not all(1e-9 <= length <= 1e9 for length in lengths):
-        raise InputError(f"The spacing is {spacing!r}; give three positive numbers (x, y, z).")
+        raise InputError(
+            _("The spacing is {spacing!r}; give three positive numbers (x, y, z).").format(spacing=spacing)
+        )
     return lengths
 
 
 def check_readable(path: Path) -> None:
     if not path.is_dir() and not path.is_file():
-        raise InputError(f"{path.name} does not exist; check its name and folder.")
+        raise InputError(_("{file} does not exist; check its name and folder.").format(file=path.name))
     if path.is_file() and path.suffix.lower() in VENDOR_SUFFIXES:
         raise InputError(
-            f"{path.name} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF, "
-            "or convert it to OME-TIFF with bfconvert."
+            _(
+                "{file} is in a microscope vendor's format; open it in Fiji with Bio-Formats and save it as TIFF,"
+                " or convert it to OME-TIFF with bfconvert."
+            ).format(file=path.name)
         )
     if path.is_file() and path.suffix.lower() == ".zip":
-        raise InputError(f"{path.name} is an archive; unzip it and give the folder.")
+        raise InputError(_("{file} is an archive; unzip it and give the folder.").format(file=path.name))
 
 
 def damaged(path: Path, sign: str = "") -> InputError:
-    return InputError(f"{path.name} is truncated or damaged{f' ({sign})' if sign else ''}; copy or export it again.")
+    return InputError(
+        _("{file} is truncated or damaged{detail}; copy or export it again.").format(
+            file=path.name, detail=_(" ({sign})").format(sign=sign) if sign else ""
+        )
+    )
 
 
 @contextmanager
@@ -107,6 +126,6 @@ def refusing_damage(path: Path) -> Iterator[None]:
     except (InputError, MemoryError, ImportError):
         raise
     except PermissionError:
-        raise InputError(f"{path.name} cannot be opened; check its permissions.") from None
+        raise InputError(_("{file} cannot be opened; check its permissions.").format(file=path.name)) from None
     except Exception as error:
         raise damaged(path) from error

@@ -13,6 +13,10 @@ from meanshiftseg.nodule.inputs import Click
 
 Row = dict[str, Any]
 
+# From yellow to violet. Red is kept for what was rejected or excluded.
+_FIRST_HUE = 0.13
+_HUE_RANGE = 0.7
+
 REFERENCES = {
     "nodule": (
         "Okada K, Singh M, Ramesh V. Prior-constrained scale-space mean shift. "
@@ -108,4 +112,4 @@ def result_row(result: Result) -> Row:
 
 def label_color(label: int) -> tuple[float, float, float]:
     """Red, green and blue from 0 to 1. Stepping the hue by the golden ratio keeps neighbouring labels apart."""
-    return colorsys.hsv_to_rgb((0.13 + 0.618034 * (label - 1)) % 1, 0.7, 1.0)
+    return colorsys.hsv_to_rgb(_FIRST_HUE + _HUE_RANGE * (0.618034 * (label - 1) % 1), 0.7, 1.0)

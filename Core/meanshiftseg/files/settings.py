@@ -11,6 +11,7 @@ from meanshiftseg.files.text import read_json, write_json
 from meanshiftseg.model.parameters import Parameters
 from meanshiftseg.nodule.inputs import NoduleParameters
 from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.translation import tr as _
 from meanshiftseg.version import __version__
 
 AnyParameters = TypeVar("AnyParameters", bound=Parameters)
@@ -42,12 +43,22 @@ def read_settings(path: str | PathLike[str], kind: type[AnyParameters]) -> AnyPa
     document = read_json(path)
     check_format_version(path, document)
     if document.get("method", method) != method:
-        raise InputError(f"{path.name} holds settings for {document['method']!r}; give settings for {method!r}.")
+        raise InputError(
+            _("{file} holds settings for {other!r}; give settings for {method!r}.").format(
+                file=path.name, other=document["method"], method=method
+            )
+        )
     if not isinstance(document.get("parameters"), dict):
-        raise InputError(f'{path.name} has no "parameters"; give a run.json, or settings saved from Slicer.')
+        raise InputError(
+            _('{file} has no "parameters"; give a run.json, or settings saved from Slicer.').format(file=path.name)
+        )
     return kind().updated(document["parameters"])
 
 
 def check_format_version(path: Path, document: Mapping[str, Any]) -> None:
     if document.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(f"{path.name} has format version {document['format_version']!r}; update meanshiftseg.")
+        raise InputError(
+            _("{file} has format version {version!r}; update meanshiftseg.").format(
+                file=path.name, version=document["format_version"]
+            )
+        )

@@ -29,6 +29,7 @@ from meanshiftseg.files.reading import (
 )
 from meanshiftseg.geometry.arrays import Array
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.translation import tr as _
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def describe_tiff(path: str | PathLike[str], axes: str | None = None, series: in
     """The layout of a TIFF, without reading its voxels. ``axes`` replaces the file's own."""
     check_readable(Path(path))
     with _opened(Path(path)) as tiff:
-        return _layout(Path(path), tiff, chosen_index(Path(path), "series", series, len(tiff.series)), axes)
+        return _layout(Path(path), tiff, chosen_index(Path(path), _("series"), series, len(tiff.series)), axes)
 
 
 def read_tiff(
@@ -67,11 +68,11 @@ def read_tiff(
 ) -> list[sitk.Image]:
     """The chosen channel, or all of them, in µm. Only their planes are read."""
     with _opened(path) as tiff:
-        number = chosen_index(path, "series", selection.series, len(tiff.series))
+        number = chosen_index(path, _("series"), selection.series, len(tiff.series))
         layout = _layout(path, tiff, number, selection.axes)
         _check_is_stack(path, layout)
-        moment = chosen_index(path, "time point", selection.time_point, layout.time_points)
-        chosen = chosen_index(path, "channel", selection.channel, layout.channels)
+        moment = chosen_index(path, _("time point"), selection.time_point, layout.time_points)
+        chosen = chosen_index(path, _("channel"), selection.channel, layout.channels)
         channels = range(layout.channels) if all_channels else [chosen]
         steps_lps = np.diag(spacing_um or _stated_spacing(path, layout))[:, ::-1]
         grid = Grid(tuple(map(layout.length, "ZYX")), np.zeros(3), steps_lps)
@@ -102,7 +103,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         with refusing_damage(path), _tiff_file(path) as tiff:
             if not tiff.series or errors:
                 has_gaps = tiff.is_ome and any(page is None for series in tiff.series for page in series)
-                raise damaged(path, "planes are missing" if has_gaps else "")
+                raise damaged(path, _("planes are missing") if has_gaps else "")
             yield tiff
             if errors:
                 raise damaged(path)
@@ -120,17 +121,19 @@ def _tiff_file(path: Path) -> tifffile.TiffFile:
 def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) -> TiffLayout:
     series = tiff.series[number]
     if (tiff.is_imagej or tiff.is_ome) and series.kind == "generic":
-        raise damaged(path, "its planes do not match its description")
+        raise damaged(path, _("its planes do not match its description"))
     kept = [(name, count) for name, count in zip(series.axes, series.shape, strict=True) if count > 1]
-    found, shape = "".join(name for name, _ in kept), tuple(count for _, count in kept)
+    found, shape = "".join(name for name, _count in kept), tuple(count for _name, count in kept)
     if axes is None:
         axes = found.replace("I", "Q")
         axes = axes.replace("Q", "Z") if axes.count("Q") == 1 and "Z" not in axes else axes
         axes = axes if "C" in axes else axes.replace("S", "C")
     elif len(axes) != len(shape) or not _names_a_stack(axes.upper()):
         raise InputError(
-            f"{path.name} has the shape {shape}, which the axes {axes!r} do not fit; "
-            "give a letter for each of its axes: Z, Y and X, with C and T as needed."
+            _(
+                "{file} has the shape {shape}, which the axes {axes!r} do not fit; give a letter for each of its "
+                "axes: Z, Y and X, with C and T as needed."
+            ).format(file=path.name, shape=shape, axes=axes)
         )
     lengths, units = _ome_spacing(tiff, number) if tiff.is_ome else _imagej_spacing(tiff)
     return TiffLayout(axes.upper(), shape, tuple(map(_in_micrometres, lengths, units)), _in_micrometres(1, units[0]))
@@ -142,11 +145,13 @@ def _names_a_stack(axes: str) -> bool:
 
 def _check_is_stack(path: Path, layout: TiffLayout) -> None:
     if len(layout.shape) < 3:
-        raise InputError(f"{path.name} is a single plane; give a z-stack.")
+        raise InputError(_("{file} is a single plane; give a z-stack.").format(file=path.name))
     if not _names_a_stack(layout.axes):
         raise InputError(
-            f"{path.name} has the axes {layout.axes} with shape {layout.shape}, which is not a z-stack; "
-            "if they are mislabelled, give the right axes, such as ZYX or ZCYX."
+            _(
+                "{file} has the axes {axes} with shape {shape}, which is not a z-stack; if they are mislabelled, "
+                "give the right axes, such as ZYX or ZCYX."
+            ).format(file=path.name, axes=layout.axes, shape=layout.shape)
         )
 
 
@@ -155,8 +160,9 @@ def _stated_spacing(path: Path, layout: TiffLayout) -> list[float]:
     if len(stated) < 3:
         known = ", ".join(f"{axis} = {length:g}" for axis, length in stated.items())
         raise InputError(
-            f"{path.name} does not state its voxel size{f' (only {known})' if known else ''}; "
-            "give the spacing along x, y and z in µm."
+            _("{file} does not state its voxel size{detail}; give the spacing along x, y and z in µm.").format(
+                file=path.name, detail=_(" (only {known})").format(known=known) if known else ""
+            )
         )
     return list(stated.values())
 
@@ -200,7 +206,7 @@ def _read_page(path: Path, series: tifffile.TiffPageSeries, number: int) -> Arra
         return tiff.filehandle.read_array(series.dtype.newbyteorder(tiff.byteorder), first.size)
     page = series[number]
     if page is None:
-        raise damaged(path, "planes are missing")
+        raise damaged(path, _("planes are missing"))
     if first.compression in tifffile.TIFF.DECOMPRESSORS:
         with page.parent.filehandle if page.parent.filehandle.closed else nullcontext():  # another file of the set
             page.parent.filehandle.open()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Box, Floats
+from meanshiftseg.translation import tr as _
 
 _LATTICE_TOLERANCE_VOXELS = 0.01
 
@@ -92,7 +93,7 @@ class Grid:
         start_kji = self.to_kji(other.origin_lps)
         drift_kji = np.abs(self.lps_to_kji @ other.steps_lps - np.eye(3)) @ other.shape
         if (np.abs(start_kji - start_kji.round()) + drift_kji).max() > _LATTICE_TOLERANCE_VOXELS:
-            raise InputError("The mask's voxels do not line up with the image's; resample it onto the image's grid.")
+            raise InputError(_("The mask's voxels do not line up with the image's; resample it onto the image's grid."))
         return tuple(slice(round(start), round(start) + n) for start, n in zip(start_kji, other.shape, strict=True))
 
     def common_boxes(self, other: "Grid") -> tuple[Box, Box]:

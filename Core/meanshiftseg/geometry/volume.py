@@ -10,6 +10,7 @@ import SimpleITK as sitk
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Array, Box
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.translation import tr as _
 
 UNIT_KEY = "unit"
 """The image metadata entry that declares the length unit: "mm" or "um"."""
@@ -41,11 +42,15 @@ class Volume:
         if isinstance(image, Volume):
             return image
         if not isinstance(image, sitk.Image):
-            raise InputError(f"Expected a SimpleITK image, not {type(image).__name__}; load one with read_image.")
+            raise InputError(
+                _("Expected a SimpleITK image, not {kind}; load one with read_image.").format(kind=type(image).__name__)
+            )
         if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
             raise InputError(
-                f"Expected a 3D image with one real value per voxel, not a {image.GetDimension()}D image of "
-                f"{image.GetPixelIDTypeAsString()}; choose one channel and time point of a stack."
+                _(
+                    "Expected a 3D image with one real value per voxel, not a {dimension}D image of {kind}; choose "
+                    "one channel and time point of a stack."
+                ).format(dimension=image.GetDimension(), kind=image.GetPixelIDTypeAsString())
             )
         steps_lps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
         grid = Grid(image.GetSize()[::-1], np.array(image.GetOrigin()), steps_lps)

@@ -12,6 +12,7 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.statistics import point_measurements, with_unit
+from meanshiftseg.translation import tr as _
 
 _NORMAL_BLUR = 1.1  # in units of the coarsest spacing
 _MAX_BLUR_VOXELS = 8
@@ -42,7 +43,11 @@ def measure_compact(
     }
     for number, channel in enumerate(map(Volume.of, channels), 1):
         if volume.grid.box_of(channel.grid) != volume.grid.box_of(volume.grid):
-            raise InputError(f"Channel {number} does not cover the image's voxels; give channels of the same stack.")
+            raise InputError(
+                _("Channel {number} does not cover the image's voxels; give channels of the same stack.").format(
+                    number=number
+                )
+            )
         measurements |= _intensities(channel, region, f"_ch{number}")
     return measurements
 
@@ -52,7 +57,7 @@ def region_in(image: Volume, mask: Image) -> Volume:
     drawn = Volume.of(mask).oriented_like(image.grid.steps_lps).trimmed()
     region = drawn.crop(image.grid.common_boxes(drawn.grid)[1])
     if not region.voxels.any():
-        raise InputError("The mask has no voxels inside the image; give a mask of one object.")
+        raise InputError(_("The mask has no voxels inside the image; give a mask of one object."))
     return region.with_voxels(region.voxels != 0)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.translation import tr as _
 
 AIR_HU = -1000.0
 PADDING_HU = -1500.0
@@ -72,11 +73,15 @@ def check_hounsfield(image: Volume) -> None:
     if image.unit not in (None, "mm") or not 0.01 < image.grid.spacing_kji.min() <= image.grid.spacing_kji.max() <= 20:
         size = " × ".join(f"{each:g}" for each in image.grid.spacing_kji[::-1])
         raise InputError(
-            f"The voxels measure {size} {image.unit or 'mm'}; nodules need a CT with its spacing in millimetres."
+            _("The voxels measure {size} {unit}; nodules need a CT with its spacing in millimetres.").format(
+                size=size, unit=image.unit or "mm"
+            )
         )
     low, high = value_range(image)
     if not (low < -50 and high < 100_000):
         raise InputError(
-            f"The values run from about {low:g} to {high:g}, which are not Hounsfield units of a chest (air is -1000); "
-            "use the original CT, with its rescale slope and intercept applied."
+            _(
+                "The values run from about {low:g} to {high:g}, which are not Hounsfield units of a chest (air is"
+                " -1000); use the original CT, with its rescale slope and intercept applied."
+            ).format(low=low, high=high)
         )

@@ -11,6 +11,7 @@ from meanshiftseg.measurement.diameters import axial_axes, boundary_points, leng
 from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, SOLID_THRESHOLD_HU, read_hounsfield
 from meanshiftseg.measurement.partial_volume import blur_voxels, estimate_filling
 from meanshiftseg.measurement.statistics import point_measurements
+from meanshiftseg.translation import tr as _
 
 
 def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOLID_THRESHOLD_HU) -> dict[str, float]:
@@ -23,7 +24,7 @@ def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOL
     crop = scan.crop(scan.grid.common_boxes(scan.grid.crop(around))[0])
     grid, inside = crop.grid, drawn.on(crop.grid).voxels != 0
     if not inside.any():
-        raise InputError("The mask has no voxels inside the image; give a mask of the nodule on the image's grid.")
+        raise InputError(_("The mask has no voxels inside the image; give a mask of the nodule on the image's grid."))
     values_hu = read_hounsfield(crop.voxels, floor_hu=PADDING_HU)
     filling = estimate_filling(values_hu, inside, grid.spacing_kji)
     volume_mm3 = float(filling.fraction.sum()) * grid.voxel_volume

@@ -10,12 +10,10 @@ from scipy.spatial import KDTree
 from meanshiftseg.geometry.arrays import Bools
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Result, Status
 
 AnyResult = TypeVar("AnyResult", bound=Result)
-
-DUPLICATE = "Duplicate"
-"""How the reason of a duplicate begins."""
 
 _DUPLICATE_SHARE = 0.5
 """Two results are one object when they share more than this part of the smaller."""
@@ -39,7 +37,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
     pairs = sorted(_overlapping_pairs(settled), key=lambda pair: [_rank(settled[n]) for n in pair])
     for first, second in pairs:
         if _is_duplicate(settled[first].region, settled[second].region):
-            reason = f"{DUPLICATE}: seed {first + 1} is on the same object."
+            reason = Reason(Code.DUPLICATE_OF_SEED, {"number": first + 1})
             settled[second] = settled[second].failure(image, settled[second].seed, reason)
     whole = list(settled)
     for pair in pairs:
@@ -50,7 +48,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
     return [
         result
         if result is before or result.region.voxels.any()
-        else result.failure(image, result.seed, f"{DUPLICATE}: its neighbours cover the whole object.")
+        else result.failure(image, result.seed, Reason(Code.DUPLICATE_OF_NEIGHBOURS))
         for result, before in zip(settled, whole, strict=True)
     ]
 
@@ -58,7 +56,7 @@ def settle(image: Volume, results: Sequence[AnyResult], obstacles: Sequence[Imag
 def _clear_of(image: Volume, result: AnyResult, obstacles: Sequence[Image]) -> AnyResult:
     taken = occupied(obstacles, result.region.grid) & result.region.voxels
     if taken.sum() > _DUPLICATE_SHARE * result.region.voxels.sum():
-        return result.failure(image, result.seed, f"{DUPLICATE}: an existing segment already covers this object.")
+        return result.failure(image, result.seed, Reason(Code.DUPLICATE_OF_SEGMENT))
     return _without(result, taken)
 
 

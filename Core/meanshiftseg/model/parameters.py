@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any, Self, get_args
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.translation import tr as _
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,30 @@ class Setting:
             return None
         accepted = {float: Real, int: Integral}.get(self.kind, self.kind)
         if not isinstance(value, accepted) or isinstance(value, bool) != (self.kind is bool):
-            raise InputError(f"{self.name} is {value!r}; give {self._expectation()}.")
+            raise InputError(
+                _("{name} is {value!r}; give {expected}.").format(
+                    name=self.name, value=value, expected=self._expectation()
+                )
+            )
         value = self.kind(value)
         if (self.choices and value not in self.choices) or (
             self.limits and not self.limits[0] <= value <= self.limits[1]
         ):
-            raise InputError(f"{self.name} is {value!r}; give {self._expectation()}.")
+            raise InputError(
+                _("{name} is {value!r}; give {expected}.").format(
+                    name=self.name, value=value, expected=self._expectation()
+                )
+            )
         return value
 
     def _expectation(self) -> str:
         if self.choices:
-            return "one of " + ", ".join(self.choices)
-        noun = {bool: "True or False", int: "a whole number", float: "a number"}.get(self.kind, "text")
-        return f"{noun} from {self.limits[0]:g} to {self.limits[1]:g} {self.unit}".strip() if self.limits else noun
+            return _("one of {choices}").format(choices=", ".join(self.choices))
+        noun = {bool: _("True or False"), int: _("a whole number"), float: _("a number")}.get(self.kind, _("text"))
+        if self.limits is None:
+            return noun
+        low, high = self.limits
+        return _("{noun} from {low:g} to {high}").format(noun=noun, low=low, high=f"{high:g} {self.unit}".strip())
 
 
 def setting(default: Any, help: str, **description: Any) -> Any:
@@ -71,6 +83,8 @@ class Parameters:
         for name in values:
             if name not in names:
                 raise InputError(
-                    f"There is no setting {name!r}; use {' or '.join(get_close_matches(name, names) or names)}."
+                    _("There is no setting {name!r}; use {names}.").format(
+                        name=name, names=" or ".join(get_close_matches(name, names) or names)
+                    )
                 )
         return replace(self, **values) if values else self

@@ -12,8 +12,7 @@ import SimpleITK as sitk
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Volume
-
-CANCELLED_REASON = "The run was cancelled before this seed was reached."
+from meanshiftseg.model.reasons import Code, Reason
 
 
 class Status(StrEnum):
@@ -30,8 +29,8 @@ class Result:
     ----------
     seed
         The click, in LPS.
-    status, reason
-        The verdict, with a sentence that explains it unless it is accepted.
+    status, reasons
+        The verdict, and why unless it is accepted.
     region
         The object's voxels as booleans, on a crop of the input's own grid; none are set when failed.
     ellipsoid
@@ -42,10 +41,18 @@ class Result:
 
     seed: Floats
     status: Status
-    reason: str = ""
+    reasons: tuple[Reason, ...] = ()
     region: Volume = field(repr=False)
     ellipsoid: Ellipsoid | None = None
     measurements: Mapping[str, float] = field(default_factory=dict, repr=False)
+
+    @property
+    def reason(self) -> str:
+        """The reasons as English sentences."""
+        return " ".join(each.sentence for each in self.reasons)
+
+    def has_reason(self, *codes: Code) -> bool:
+        return any(each.code in codes for each in self.reasons)
 
     @cached_property
     def mask(self) -> sitk.Image:
@@ -53,13 +60,13 @@ class Result:
         return self.region.to_image()
 
     @classmethod
-    def failure(cls, image: Volume, seed: Floats, reason: str) -> Self:
+    def failure(cls, image: Volume, seed: Floats, reason: Reason) -> Self:
         """A result with no voxels."""
         grid = image.grid.crop(image.grid.box_around(seed, 0))
         nothing = Volume(np.zeros(grid.shape, bool), grid, image.unit)
-        return cls(seed=seed, status=Status.FAILED, reason=reason, region=nothing)
+        return cls(seed=seed, status=Status.FAILED, reasons=(reason,), region=nothing)
 
-    def doubted(self, reason: str) -> Self:
+    def doubted(self, reason: Reason) -> Self:
         """The same result, no longer accepted."""
         status = Status.FAILED if self.status is Status.FAILED else Status.DOUBTFUL
-        return replace(self, status=status, reason=f"{self.reason} {reason}".strip())
+        return replace(self, status=status, reasons=(*self.reasons, reason))

@@ -10,6 +10,7 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.meanshift.fitting import Gaussian
 from meanshiftseg.meanshift.parsing import inhibit_return
 from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU, quantile
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule.corrections import Corrections
 from meanshiftseg.nodule.outline import Guides, Outline
@@ -25,6 +26,7 @@ _MAX_CLICK_RADII = 2.0
 # Ground glass around a solid core is still this far above lung, on most sides, where the core's blur has died away.
 _HALO_CONTRAST_HU, _HALO_DISTANCE_MM, _HALO_QUANTILE = 140.0, 2.3, 0.3
 _MIN_HALO_WIDTH_MM = 2.0
+_NO_EDGE = Reason(Code.NO_EDGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Attempt:
     guides: Guides = field(default_factory=Guides)
     lung_hu: float = LUNG_HU
     status: Status = Status.FAILED
-    reason: str = "What lies at the click has no edge towards lung."
+    reason: Reason | None = _NO_EDGE
 
 
 def attempts(scan: Scan, corrections: Corrections) -> Iterator[Attempt]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import PADDING_HU
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Scan
 
@@ -15,8 +16,8 @@ _MAX_MISSING_SHARE = 0.05
 _THICK_SLICE_MM = 3.0
 
 
-def scan_cautions(scan: Scan, region: Volume, outline: Outline) -> Iterator[str]:
-    """A sentence for each. ``region`` is the mask on the scan's axial view."""
+def scan_cautions(scan: Scan, region: Volume, outline: Outline) -> Iterator[Reason]:
+    """``region`` is the mask on the scan's axial view."""
     grid, radius_mm = scan.volume.grid, outline.ellipsoid.mean_radius
     box = grid.box_of(region.grid)
     dense = region.voxels & (scan.volume.voxels[box] > (outline.lung_hu + outline.nodule_hu) / 2)
@@ -24,11 +25,11 @@ def scan_cautions(scan: Scan, region: Volume, outline: Outline) -> Iterator[str]
         if part.start == 0 or part.stop == length:
             areas = dense.sum(axis=tuple({0, 1, 2} - {axis}))
             if max(areas[0] * (part.start == 0), areas[-1] * (part.stop == length)) > _MAX_CUT_SHARE * areas.max():
-                yield "The edge of the image cuts it, so it may be larger than measured."
+                yield Reason(Code.CUT_BY_IMAGE_EDGE)
                 break
     around = scan.volume.voxels[tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in box)]
     if np.count_nonzero(~(around > PADDING_HU)) > _MAX_MISSING_SHARE * around.size:
-        yield "It touches voxels with no value, such as padding outside the field of view."
+        yield Reason(Code.TOUCHES_PADDING)
     slice_mm = scan.spacing_mm.max()
     if slice_mm > _THICK_SLICE_MM and radius_mm < slice_mm:
-        yield f"Slices of {slice_mm:g} mm are too thick to measure a nodule of this size."
+        yield Reason(Code.THICK_SLICES, {"slice_mm": float(slice_mm)})

@@ -10,14 +10,15 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import check_hounsfield
-from meanshiftseg.model.neighbours import DUPLICATE
-from meanshiftseg.model.result import CANCELLED_REASON, Result, Status
+from meanshiftseg.model.reasons import DUPLICATE_CODES, Code, Reason
+from meanshiftseg.model.result import Result, Status
 from meanshiftseg.nodule.growth import Growth, Verdict, growth_between
 from meanshiftseg.nodule.inputs import Click, NoduleParameters
 from meanshiftseg.nodule.pipeline import segment_nodules
 from meanshiftseg.nodule.registration import Match, match_around, match_scans
 from meanshiftseg.nodule.result import Nodule
 from meanshiftseg.runtime.threads import Progress, map_in_threads
+from meanshiftseg.translation import tr as _
 
 _REGISTRATION_ERROR_MM = 2.0
 _MIN_CORRELATION = 0.5
@@ -38,13 +39,17 @@ def follow_up(
     The scans are registered around each nodule, and its ellipsoid, carried over, is the attractive prior.
     """
     if days is not None and not (isinstance(days, Real) and 0 < days < math.inf):
-        raise InputError(f"The interval is {days!r} days; give a positive number, with the earlier scan as baseline.")
+        raise InputError(
+            _("The interval is {days!r} days; give a positive number, with the earlier scan as baseline.").format(
+                days=days
+            )
+        )
     before, after = Volume.of(baseline), Volume.of(later)
     for volume in (before, after):
         check_hounsfield(volume)
     known = {nodule: nodule.ellipsoid for nodule in nodules if nodule.ellipsoid is not None}
     if not all(before.grid.contains(ellipsoid.center) for ellipsoid in known.values()):
-        raise InputError("A nodule lies outside the baseline scan; give the scan that it was segmented in.")
+        raise InputError(_("A nodule lies outside the baseline scan; give the scan that it was segmented in."))
     ellipsoids = list(known.values())
     overall = match_scans(before, after, ellipsoids)
     matched = map_in_threads(lambda each: match_around(before, after, each, ellipsoids, overall), ellipsoids, progress)
@@ -56,17 +61,17 @@ def follow_up(
 
     def growth(nodule: Result) -> Growth:
         if nodule not in known:
-            return _unmeasured(nodule, after, "It was not segmented at baseline.")
+            return _unmeasured(nodule, after, Reason(Code.NO_BASELINE))
         if (match := matches[nodule]) is None:
-            return _unmeasured(nodule, after, CANCELLED_REASON)
+            return _unmeasured(nodule, after, Reason(Code.CANCELLED))
         if nodule not in found:
-            return _unmeasured(nodule, after, "The later scan does not cover it.")
+            return _unmeasured(nodule, after, Reason(Code.NOT_COVERED))
         return _compare(nodule, found[nodule], covered[nodule], match, after, days)
 
     return [growth(nodule) for nodule in nodules]
 
 
-def _unmeasured(nodule: Result, after: Volume, reason: str) -> Growth:
+def _unmeasured(nodule: Result, after: Volume, reason: Reason) -> Growth:
     return Growth(nodule, Nodule.failure(after, nodule.seed, reason), Verdict.NOT_MEASURED)
 
 
@@ -77,16 +82,14 @@ def _compare(
         max(later.ellipsoid.mean_radius, expected.mean_radius) + _REGISTRATION_ERROR_MM
     )
     if match.correlation < _MIN_CORRELATION:
-        unmatched = "The anatomy around it does not match between the scans; check that they are of one patient."
+        unmatched = Reason(Code.ANATOMY_MISMATCH)
         if not is_there:
             return _unmeasured(nodule, after, unmatched)
         later = later.doubted(unmatched)
     if not is_there:
-        if later.reason.startswith(DUPLICATE):
-            return _unmeasured(nodule, after, "It has merged with another nodule, or gone.")
-        return Growth(
-            nodule, Nodule.failure(after, later.seed, "It has gone: no nodule is left in its place."), Verdict.GONE
-        )
+        if later.has_reason(*DUPLICATE_CODES):
+            return _unmeasured(nodule, after, Reason(Code.MERGED_OR_GONE))
+        return Growth(nodule, Nodule.failure(after, later.seed, Reason(Code.GONE)), Verdict.GONE)
     if nodule.status is Status.DOUBTFUL and later.status is Status.ACCEPTED:
-        later = later.doubted("Its baseline outline is doubtful.")
+        later = later.doubted(Reason(Code.BASELINE_DOUBTFUL))
     return Growth(nodule, later, *growth_between(nodule.measurements, later.measurements, days))

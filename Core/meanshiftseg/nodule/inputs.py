@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from meanshiftseg.model.parameters import Parameters, setting
+from meanshiftseg.translation import tr as _
 
 if TYPE_CHECKING:  # the command line's --help loads this file, and should not wait for numpy
     from meanshiftseg.geometry.arrays import Point
@@ -16,10 +17,10 @@ class NoduleParameters(Parameters):
     """Settings of the nodule pipeline. The defaults serve every kind of nodule."""
 
     max_candidates: int = setting(
-        4, "Most Gaussian fits to try per click; 1 turns inhibition of return off.", limits=(1, 10), advanced=True
+        4, _("Most Gaussian fits to try per click; 1 turns inhibition of return off."), limits=(1, 10), advanced=True
     )
     solid_threshold_hu: float = setting(
-        -300.0, "Attenuation above which a voxel counts as solid.", unit="HU", limits=(-700, 0), advanced=True
+        -300.0, _("Attenuation above which a voxel counts as solid."), unit="HU", limits=(-700, 0), advanced=True
     )
 
 

@@ -13,7 +13,8 @@ from meanshiftseg.measurement.hounsfield import check_hounsfield
 from meanshiftseg.measurement.nodule import measure_nodule
 from meanshiftseg.measurement.statistics import ellipsoid_measurements
 from meanshiftseg.model.neighbours import settle
-from meanshiftseg.model.result import CANCELLED_REASON, Status
+from meanshiftseg.model.reasons import Code, Reason
+from meanshiftseg.model.result import Status
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.nodule.candidates import Attempt, attempts
 from meanshiftseg.nodule.cautions import scan_cautions
@@ -23,6 +24,7 @@ from meanshiftseg.nodule.result import Candidate, Nodule
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.voxels import outline_voxels
 from meanshiftseg.runtime.threads import Progress, limit_threads, map_in_threads
+from meanshiftseg.translation import tr as _
 
 _DEFAULTS = NoduleParameters()
 _MAX_CANDIDATES = 20
@@ -87,7 +89,7 @@ def segment_nodules(
     with limit_threads(1):  # a click is many short calls, and threads would only queue for the GIL
         found = map_in_threads(lambda click: measured(_segment(volume, scan, click, parameters)), checked, progress)
     alone = [
-        nodule or Nodule.failure(volume, np.asarray(click.seed), CANCELLED_REASON)
+        nodule or Nodule.failure(volume, np.asarray(click.seed), Reason(Code.CANCELLED))
         for nodule, click in zip(found, checked, strict=True)
     ]
     settled = settle(volume, alone, obstacles)
@@ -96,18 +98,26 @@ def segment_nodules(
 
 def _checked(click: Click, image: Volume) -> Click:
     seed = checked_point(click.seed, image.grid)
-    include = [checked_point(point, image.grid, "include point") for point in click.include]
-    exclude = [checked_point(point, image.grid, "exclude point") for point in click.exclude]
+    include = [checked_point(point, image.grid, _("include point")) for point in click.include]
+    exclude = [checked_point(point, image.grid, _("exclude point")) for point in click.exclude]
     if click.candidate is not None and click.candidate not in range(_MAX_CANDIDATES):
         raise InputError(
-            f"There is no such candidate; give a whole number that names one of the first {_MAX_CANDIDATES}."
+            _("There is no such candidate; give a whole number that names one of the first {max_candidates}.").format(
+                max_candidates=_MAX_CANDIDATES
+            )
         )
     for point in include:
         if (distance_mm := np.linalg.norm(point - seed)) > _MAX_INCLUDE_DISTANCE_MM:
-            raise InputError(f"An include point is {distance_mm:.0f} mm from its seed; make it a seed of its own.")
+            raise InputError(
+                _("An include point is {distance_mm:.0f} mm from its seed; make it a seed of its own.").format(
+                    distance_mm=distance_mm
+                )
+            )
     for point, kept in product(exclude, (seed, *include)):
         if np.array_equal(*image.grid.to_kji([point, kept]).round()):
-            raise InputError("An exclude point is in the same voxel as the seed or an include point; move one of them.")
+            raise InputError(
+                _("An exclude point is in the same voxel as the seed or an include point; move one of them.")
+            )
     return replace(click, seed=seed, include=include, exclude=exclude)
 
 
@@ -121,25 +131,24 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
     candidates = tuple(Candidate(scan.ellipsoid_to_lps(each.fit), each.status is Status.ACCEPTED) for each in tried)
     seed_lps = np.asarray(click.seed)
 
-    def failure(reason: str) -> Nodule:
+    def failure(reason: Reason) -> Nodule:
         return replace(Nodule.failure(image, seed_lps, reason), candidates=candidates)
 
     if chosen >= len(tried):
-        return failure(
-            "There is no further candidate near the click." if tried else "Nothing at the click is set in lung."
-        )
+        return failure(Reason(Code.NO_FURTHER_CANDIDATE if tried else Code.NOT_IN_LUNG))
     attempt = tried[chosen]
     # A user who asks for a candidate by number gets its outline, whatever the verdict.
     if attempt.outline is None or (attempt.status is Status.FAILED and click.candidate is None):
+        assert attempt.reason
         return failure(attempt.reason)
     region = outline_voxels(scan, attempt.outline, attempt.guides, attempt.lung_hu)
     if not region.voxels.any():
-        return failure("The outline holds no whole voxel.")
-    reason = " ".join([attempt.reason, *scan_cautions(scan, region, attempt.outline)]).strip()
+        return failure(Reason(Code.NO_WHOLE_VOXEL))
+    reasons = tuple(filter(None, [attempt.reason, *scan_cautions(scan, region, attempt.outline)]))
     return Nodule(
         seed=seed_lps,
-        status=Status.DOUBTFUL if reason else Status.ACCEPTED,
-        reason=reason,
+        status=Status.DOUBTFUL if reasons else Status.ACCEPTED,
+        reasons=reasons,
         region=region.oriented_like(image.grid.steps_lps),
         ellipsoid=scan.ellipsoid_to_lps(attempt.outline.ellipsoid),
         candidates=candidates,

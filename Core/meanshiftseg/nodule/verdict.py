@@ -6,6 +6,7 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.outline import Outline
@@ -55,12 +56,12 @@ class Shape:
         return 1 - self.attachment - self.continuation - self.elongation
 
     @property
-    def worst_flaw(self) -> str:
+    def worst_flaw(self) -> Reason:
         if self.attachment > max(self.continuation, self.elongation):
-            return "Too little of its outline is a clear edge towards lung; it may be wall, rib, mediastinum or haze."
+            return Reason(Code.ATTACHED)
         if self.continuation > self.elongation:
-            return "It goes on at both ends, like a vessel."
-        return "It is long or flat, like a vessel, a fissure or a scar."
+            return Reason(Code.TUBULAR)
+        return Reason(Code.ELONGATED)
 
 
 def reaches(outline: Outline, seed_mm: Floats) -> bool:
@@ -76,22 +77,22 @@ def reaches(outline: Outline, seed_mm: Floats) -> bool:
     return bool(way_hu.min() > outline.lung_hu + _MIN_SPUR_HEIGHT * outline.contrast_hu)
 
 
-def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, str]:
+def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, Reason | None]:
     """The status, with the reason unless it is accepted."""
     shape, diameter_mm = Shape.of(outline), 2 * outline.ellipsoid.mean_radius
-    too_faint = f"It stands only {outline.contrast_hu:.0f} HU above the lung around it."
+    too_faint = Reason(Code.FAINT, {"contrast_hu": float(outline.contrast_hu)})
     if not reaches(outline, seed_mm):
-        return Status.FAILED, "The nearest structure does not reach the click; click inside the nodule."
+        return Status.FAILED, Reason(Code.MISSES_CLICK)
     if outline.lung_hu > MAX_LUNG_HU / 2:
-        return Status.FAILED, "There is no aerated lung around the click."
+        return Status.FAILED, Reason(Code.NO_AERATED_LUNG)
     if outline.contrast_hu < _MIN_CONTRAST_HU:
         return Status.FAILED, too_faint
     if shape.distinctness < _SURE_DISTINCTNESS:
         return Status.FAILED if shape.distinctness < _MIN_DISTINCTNESS else Status.DOUBTFUL, shape.worst_flaw
     if outline.lung_hu > MAX_LUNG_HU:
-        return Status.DOUBTFUL, f"Its surroundings are too dense for lung, at {outline.lung_hu:.0f} HU."
+        return Status.DOUBTFUL, Reason(Code.DENSE_SURROUNDINGS, {"lung_hu": float(outline.lung_hu)})
     if outline.contrast_hu < _SURE_CONTRAST_HU:
         return Status.DOUBTFUL, too_faint
     if not _DIAMETER_RANGE_MM[0] <= diameter_mm <= _DIAMETER_RANGE_MM[1]:
-        return Status.DOUBTFUL, f"At {diameter_mm:.1f} mm it is outside the range of 3 to 40 mm."
-    return Status.ACCEPTED, ""
+        return Status.DOUBTFUL, Reason(Code.SIZE_OUT_OF_RANGE, {"diameter_mm": diameter_mm})
+    return Status.ACCEPTED, None

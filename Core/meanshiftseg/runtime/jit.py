@@ -4,11 +4,32 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _Compilations(event.Listener):
+    """Counts the kernels that are being compiled now. numba sends no event for one that it loads from its cache."""
+
+    under_way = 0
+
+    def on_start(self, _event: Any) -> None:
+        self.under_way += 1
+
+    def on_end(self, _event: Any) -> None:
+        self.under_way -= 1
+
+
+_compilations = _Compilations()
+event.register("numba:compile", _compilations)
+
+
+def is_compiling() -> bool:
+    return _compilations.under_way > 0
 
 
 def kernel(function: Function) -> Function:

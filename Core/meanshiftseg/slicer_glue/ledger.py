@@ -11,7 +11,8 @@ import slicer
 
 from meanshiftseg.files.run import label_color
 from meanshiftseg.model.parameters import Parameters
-from meanshiftseg.model.result import CANCELLED_REASON, Result
+from meanshiftseg.model.reasons import Code, Reason
+from meanshiftseg.model.result import Result
 from meanshiftseg.slicer_glue.changes import Job, note_clicks
 from meanshiftseg.slicer_glue.method import Meshed, Method
 from meanshiftseg.slicer_glue.records import Record, same_place
@@ -61,13 +62,14 @@ class Ledger:
     def result(self, record: Record) -> Result:
         """A record and its segment as they are now, in the world's frame."""
         seed = self.volume.to_world.points(record.request.seed)
-        status, reason = verdict(record)
+        status, sentence = verdict(record)
+        reason = Reason(Code.REFUSED, {"message": sentence})
         region = self.segments.region(record.id) if self.segments and record.has_segment else None
         if region is None or record.ellipsoid is None:
             return Result.failure(replace(self.volume.local, grid=self.volume.grid), seed, reason)
         ellipsoid = self.volume.restore_ellipsoid(record.ellipsoid)
         return Result(
-            seed=seed, status=status, reason=reason, region=region, ellipsoid=ellipsoid, measurements=record.current
+            seed=seed, status=status, reasons=(reason,), region=region, ellipsoid=ellipsoid, measurements=record.current
         )
 
     def job_again(self, record: Record) -> Job:
@@ -82,7 +84,7 @@ class Ledger:
         done = [
             (job, result)
             for job, result in zip(self._with_points(jobs), results, strict=True)
-            if not (job.previous and result.reason == CANCELLED_REASON)
+            if not (job.previous and result.has_reason(Code.CANCELLED))
         ]
         with self._transaction(len(done)):
             self._workspace.ensure(SEGMENTATION)

@@ -10,7 +10,8 @@ import numpy as np
 from meanshiftseg.errors import CancelledError, InputError
 from meanshiftseg.files.run import Run
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.model.result import CANCELLED_REASON, Result
+from meanshiftseg.model.reasons import Code, Reason
+from meanshiftseg.model.result import Result
 from meanshiftseg.model.seeds import checked_point
 from meanshiftseg.runtime.threads import Progress
 from meanshiftseg.slicer_glue.app.packages import require_packages
@@ -124,7 +125,7 @@ class SegmentationLogic:
 
     def unfinished(self, workspace: Workspace) -> list[Record]:
         """The objects that a cancelled run did not reach."""
-        return [record for record in workspace.records() if record.reason == CANCELLED_REASON]
+        return [record for record in workspace.records() if record.reason == Code.CANCELLED.value]
 
     def undoLastClick(self, workspace: Workspace, progress: Progress | None = None) -> list[str]:
         """Remove the point that was placed last, and what it did."""
@@ -243,5 +244,8 @@ class SegmentationLogic:
 
     def _refuse(self, workspace: Workspace, jobs: Sequence[Job], reason: str) -> None:
         ledger = Ledger(self.method, workspace)
-        failures = [Result.failure(ledger.volume.local, np.array(job.request.seed), reason) for job in jobs]
+        failures = [
+            Result.failure(ledger.volume.local, np.array(job.request.seed), Reason(Code.REFUSED, {"message": reason}))
+            for job in jobs
+        ]
         ledger.commit(jobs, failures, ledger.parameters if workspace.records() else self._settingsFor(workspace))

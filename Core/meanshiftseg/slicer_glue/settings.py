@@ -9,6 +9,7 @@ import slicer
 from meanshiftseg.errors import InputError
 from meanshiftseg.model.parameters import Parameters
 from meanshiftseg.slicer_glue.workspace import FORMAT_VERSION, check_format
+from meanshiftseg.translation import tr as _
 
 
 def parameter_node(module: str) -> Any:
@@ -30,7 +31,9 @@ def read_parameters(node: Any, kind: type[Parameters]) -> Any:
     try:
         values = {name: json.loads(text) for name, text in texts.items() if text}
     except json.JSONDecodeError as error:
-        raise InputError(f"The parameter node holds {error.doc!r}; set it with the logic's setSettings.") from None
+        raise InputError(
+            _("The parameter node holds {doc!r}; set it with the logic's setSettings.").format(doc=error.doc)
+        ) from None
     return kind(**values)
 
 

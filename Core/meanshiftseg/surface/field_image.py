@@ -12,6 +12,7 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.surface.forces import Forces
 from meanshiftseg.surface.patch import resample
 from meanshiftseg.surface.result import Surface
+from meanshiftseg.translation import tr as _
 
 _MAX_CELLS = 8_000_000
 
@@ -24,7 +25,9 @@ def field_image(surfaces: Surface | Sequence[Surface]) -> sitk.Image:
     surfaces = [surfaces] if isinstance(surfaces, Surface) else surfaces
     fields = [surface.forces for surface in surfaces if surface.forces]
     if not fields:
-        raise InputError("There is no field to show: every seed failed, or the run had too many to keep their fields.")
+        raise InputError(
+            _("There is no field to show: every seed failed, or the run had too many to keep their fields.")
+        )
     grid = _common_grid([field.cells for field in fields])
     vectors, nearest = np.zeros((*grid.shape, 3), np.float32), np.full(grid.shape, np.inf, np.float32)
     for field in fields:

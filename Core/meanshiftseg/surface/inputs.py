@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from meanshiftseg.model.parameters import Parameters, setting
+from meanshiftseg.translation import tr as _
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,26 +11,26 @@ class SurfaceParameters(Parameters):
     """Settings of the surface pipeline. Lengths are in the image's own unit."""
 
     radius: float | None = setting(
-        None, "Rough radius of the objects, in the image's length unit; estimated if left out.", limits=(1e-9, 1e9)
+        None, _("Rough radius of the objects, in the image's length unit; estimated if left out."), limits=(1e-9, 1e9)
     )
     unit: str | None = setting(
-        None, "Length unit of the image's spacing; by default the one that the file declares.", choices=("um", "mm")
+        None, _("Length unit of the image's spacing; by default the one that the file declares."), choices=("um", "mm")
     )
     smoothness: float = setting(
-        0.5, "Stiffness of the surface: 0 follows every bump, 1 gives nearly an ellipsoid.", limits=(0, 1)
+        0.5, _("Stiffness of the surface: 0 follows every bump, 1 gives nearly an ellipsoid."), limits=(0, 1)
     )
     field: str = setting(
-        "msgvf", "Force field: mean shift gradient vector flow, or the plain flow.", choices=("msgvf", "gvf")
+        "msgvf", _("Force field: mean shift gradient vector flow, or the plain flow."), choices=("msgvf", "gvf")
     )
     polarity: str = setting(
-        "auto", "Whether objects are brighter or darker than their surroundings.", choices=("auto", "bright", "dark")
+        "auto", _("Whether objects are brighter or darker than their surroundings."), choices=("auto", "bright", "dark")
     )
     outline: str = setting(
         "tight",
-        "Tight follows the true edge. Generous takes in its blur, as drawn masks often do, and inflates volumes.",
+        _("Tight follows the true edge. Generous takes in its blur, as drawn masks often do, and inflates volumes."),
         choices=("tight", "generous"),
         advanced=True,
     )
     radial_projection: bool = setting(
-        True, "Count only edges that face away from the centre. Turn off for concave shapes.", advanced=True
+        True, _("Count only edges that face away from the centre. Turn off for concave shapes."), advanced=True
     )

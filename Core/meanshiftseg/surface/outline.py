@@ -14,6 +14,7 @@ from meanshiftseg.mesh.deform import Rest, deform_freely, deform_radially
 from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
 from meanshiftseg.mesh.triangles import Mesh
 from meanshiftseg.mesh.voxels import contour, voxels_inside
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.surface.forces import Forces
 from meanshiftseg.surface.inputs import SurfaceParameters
@@ -40,7 +41,7 @@ def outline(image: Volume, seed: Floats, forces: Forces, parameters: SurfacePara
     mesh = rest.mesh and rest.mesh.mapped(forces.cells.steps_lps, forces.cells.origin_lps)
     region = mesh and replace(voxels_inside(mesh, image.grid).trimmed(), unit=image.unit)
     if not region or np.count_nonzero(region.voxels) < _MIN_VOXELS:
-        return Surface.failure(image, seed, "The surface collapsed; check the seed and the radius.")
+        return Surface.failure(image, seed, Reason(Code.COLLAPSED))
     surface = Surface(
         seed=seed,
         status=Status.ACCEPTED,
@@ -94,25 +95,25 @@ def _curvature(mesh: Mesh, radius: float, unit: str | None) -> dict[str, float]:
     return measurements
 
 
-def _doubts(image: Volume, surface: Surface, forces: Forces, rest: Rest) -> Iterator[str]:
+def _doubts(image: Volume, surface: Surface, forces: Forces, rest: Rest) -> Iterator[Reason]:
     assert surface.ellipsoid
     assert surface.parameters.radius
     size = surface.ellipsoid.mean_radius / surface.parameters.radius
     box = image.grid.box_of(surface.region.grid)
     if any(part.start == 0 or part.stop == length for part, length in zip(box, image.grid.shape, strict=True)):
-        yield "The object touches the image's border, so it may be incomplete."
+        yield Reason(Code.TOUCHES_BORDER)
     elif size < 1 / _SIZE_FACTOR:
-        yield "The surface may have collapsed: it is under half the expected radius."
+        yield Reason(Code.TOO_SMALL)
     if np.isnan(image.voxels[box][surface.region.voxels]).mean() > _MAX_MISSING_SHARE:
-        yield "Part of the object has no values (NaN)."
+        yield Reason(Code.MISSING_VALUES)
     if size > _SIZE_FACTOR:
-        yield "The surface may have leaked: it is over twice the expected radius."
+        yield Reason(Code.TOO_LARGE)
     elif not forces.blob.is_clear:
-        yield "The surface may have leaked: much of it lies on no clear edge."
+        yield Reason(Code.UNCLEAR_EDGE)
     is_radial = isinstance(forces.start, Ellipsoid)
     if is_radial and max(rest.strained_share, forces.blob.open_share) > _MAX_ASTRAY_SHARE:
-        yield "The object seems to go on past the surface; if it is lobed or concave, turn radial projection off."
+        yield Reason(Code.GOES_ON)
     if not rest.converged:
-        yield "The surface did not converge; try more smoothness."
+        yield Reason(Code.NOT_CONVERGED)
     if is_radial and surface.ellipsoid.relative_distance(surface.seed) > _SEED_REACH:
-        yield "The seed lies outside the surface."
+        yield Reason(Code.SEED_OUTSIDE)

@@ -12,7 +12,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.compact import region_in
 from meanshiftseg.model.neighbours import settle
-from meanshiftseg.model.result import CANCELLED_REASON
+from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
 from meanshiftseg.surface.detect import find_seeds, shared_radius
@@ -22,6 +22,7 @@ from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.locate import blob_of, locate, locate_any_size
 from meanshiftseg.surface.outline import measured, mesh_around, outline
 from meanshiftseg.surface.result import Surface
+from meanshiftseg.translation import tr as _
 
 __all__ = ["field_image", "resmooth", "segment_surface", "segment_surfaces"]
 
@@ -100,7 +101,7 @@ def segment_surfaces(
         return _segment(volume, points[n], own[n], points, masks[n], usual)
 
     surfaces = _run(volume, points, segment, obstacles, channels, progress)
-    return [each for each in surfaces if not is_unseeded or each.outline or each.reason == CANCELLED_REASON]
+    return [each for each in surfaces if not is_unseeded or each.outline or each.has_reason(Code.CANCELLED)]
 
 
 def resmooth(
@@ -128,7 +129,11 @@ def resmooth(
 
 def _per_seed(values: Sequence[Item | None] | None, seeds: Sized, name: str) -> Sequence[Item | None]:
     if values is not None and len(values) != len(seeds):
-        raise InputError(f"There are {len(values)} {name} for {len(seeds)} seeds; give one per seed.")
+        raise InputError(
+            _("There are {count} {name} for {seed_count} seeds; give one per seed.").format(
+                count=len(values), name=name, seed_count=len(seeds)
+            )
+        )
     return [None] * len(seeds) if values is None else values
 
 
@@ -136,8 +141,10 @@ def _check_radius(radius: float | None, grid: Grid) -> None:
     smallest, largest = grid.spacing_kji.min(), (grid.spacing_kji * grid.shape).max()
     if radius is not None and not smallest <= radius <= largest:
         raise InputError(
-            f"radius is {radius:g}; give one from a voxel ({smallest:g}) to the image's size ({largest:g}), "
-            "in the unit of the image's spacing."
+            _(
+                "radius is {radius:g}; give one from a voxel ({smallest:g}) to the image's size ({largest:g}), in"
+                " the unit of the image's spacing."
+            ).format(radius=radius, smallest=smallest, largest=largest)
         )
 
 
@@ -161,7 +168,7 @@ def _segment(
             radius = guess.ellipsoid.mean_radius
             blob = locate(axial, seed, radius, polarity, seeds)
     if blob is None or blob.clarity < _CLARITY_OF_NOISE:
-        return Surface.failure(volume, seed, "No object stands out here; check the seed, the radius and the polarity.")
+        return Surface.failure(volume, seed, Reason(Code.NO_OBJECT))
     parameters = replace(parameters, radius=radius or blob.ellipsoid.mean_radius)
     return outline(volume, seed, force_field(axial, blob, parameters, initial), parameters)
 
@@ -187,7 +194,8 @@ def _run(
 
     outcomes = map_in_threads(alone, range(len(seeds)), progress)
     whole = [
-        each or Surface.failure(volume, seed, CANCELLED_REASON) for each, seed in zip(outcomes, seeds, strict=True)
+        each or Surface.failure(volume, seed, Reason(Code.CANCELLED))
+        for each, seed in zip(outcomes, seeds, strict=True)
     ]
     settled = settle(volume, whole, obstacles)
     return [surface for surface in map_in_threads(trimmed, range(len(seeds))) if surface]

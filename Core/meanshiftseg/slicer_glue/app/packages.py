@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from subprocess import CalledProcessError
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.translation import tr as _
 
 _REQUIREMENTS = {"numba": "numba>=0.62.1", "tifffile": "tifffile>=2024.8"}
 
@@ -18,8 +19,10 @@ def missing_packages() -> list[str]:
 def require_packages() -> None:
     if missing := missing_packages():
         raise InputError(
-            f"Slicer's Python lacks {' and '.join(missing)}; press Install in the module's panel, "
-            f"or run: PythonSlicer -m pip install {_quoted(requirements())}"
+            _(
+                "Slicer's Python lacks {names}; press Install in the module's panel, or run: PythonSlicer -m pip"
+                " install {requirements}"
+            ).format(names=" and ".join(missing), requirements=_quoted(requirements()))
         )
 
 
@@ -46,8 +49,10 @@ def install_packages() -> None:
         slicer.util.pip_install(["--only-binary=:all:", "--retries=0", "--timeout=10", *wanted])
     except CalledProcessError:
         raise InputError(
-            f"pip could not install {' and '.join(missing_packages())}. Without internet, download the wheels "
-            "on another computer and run: PythonSlicer -m pip install --no-index --find-links FOLDER " + _quoted(wanted)
+            _(
+                "pip could not install {names}. Without internet, download the wheels on another computer and run: "
+                "PythonSlicer -m pip install --no-index --find-links FOLDER {requirements}"
+            ).format(names=" and ".join(missing_packages()), requirements=_quoted(wanted))
         ) from None
     invalidate_caches()
 

@@ -14,6 +14,7 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.slicer_glue.scene import layers
 from meanshiftseg.slicer_glue.scene.frames import FrameChange, covering, ijk_to_ras, on_lattice, sample_points
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, require_node
+from meanshiftseg.translation import tr as _
 
 _LABELMAP = "Binary labelmap"
 _ID_PREFIX = "MeanShift_"
@@ -39,7 +40,9 @@ class Segments:
         require_node(node, "vtkMRMLSegmentationNode", "a segmentation")
         self._node, self._volume, self._segmentation = node, volume, node.GetSegmentation()
         if self._segmentation.GetSourceRepresentationName() != _LABELMAP:
-            raise InputError("The segmentation is made of surfaces; choose one made of binary labelmaps, or a new one.")
+            raise InputError(
+                _("The segmentation is made of surfaces; choose one made of binary labelmaps, or a new one.")
+            )
         self._to_world = FrameChange(node, None)
 
     def get(self, segment_id: str) -> Any:

@@ -14,6 +14,7 @@ from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import value_range
 from meanshiftseg.slicer_glue.scene.frames import FrameChange, covering, grid_from, ijk_to_ras, sample_points
+from meanshiftseg.translation import tr as _
 
 UNIT_ATTRIBUTE = "MeanShiftSegmentation.Unit"
 """Declares a volume's length unit, since Slicer's own unit is one setting for the whole application."""
@@ -21,7 +22,11 @@ UNIT_ATTRIBUTE = "MeanShiftSegmentation.Unit"
 
 def require_node(node: Any, class_name: str, description: str) -> None:
     if not (isinstance(node, slicer.vtkMRMLNode) and node.IsA(class_name) and node.GetScene()):
-        raise InputError(f"Expected {description} in the scene, not {type(node).__name__}; pass a {class_name}.")
+        raise InputError(
+            _("Expected {description} in the scene, not {kind}; pass a {class_name}.").format(
+                description=description, kind=type(node).__name__, class_name=class_name
+            )
+        )
 
 
 class PlacedVolume:
@@ -31,7 +36,7 @@ class PlacedVolume:
         require_node(node, "vtkMRMLScalarVolumeNode", "a volume")
         data = node.GetImageData()
         if data is None or not data.GetPointData().GetScalars() or data.GetNumberOfScalarComponents() != 1:
-            raise InputError("The volume is empty or has several values per voxel; choose a volume of one channel.")
+            raise InputError(_("The volume is empty or has several values per voxel; choose a volume of one channel."))
         matrix = vtkMatrix4x4()
         node.GetIJKToRASMatrix(matrix)
         self.node = node
@@ -58,7 +63,11 @@ class PlacedVolume:
         """Another channel of the same stack, placed as this one is, on the grid of an ``image``."""
         local = self.local.with_voxels(slicer.util.arrayFromVolume(node))
         if local.voxels.shape != self.local.grid.shape:
-            raise InputError(f"The channel {node.GetName()} has another size than the volume; import the stack again.")
+            raise InputError(
+                _("The channel {name} has another size than the volume; import the stack again.").format(
+                    name=node.GetName()
+                )
+            )
         if self.to_world.is_linear:
             return like.with_voxels(local.voxels)
         return self.to_world.resampled(local, like.grid, smooth=True)

@@ -1,0 +1,81 @@
+"""Why a result is doubtful or failed. Programs test the code; people read the sentence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, unique
+
+from meanshiftseg.translation import Text
+from meanshiftseg.translation import tr as _
+
+
+@unique
+class Code(Enum):
+    """Stored studies hold these names, so a name never changes. Its sentence may."""
+
+    # Either method
+    CANCELLED = _("The run was cancelled before this seed was reached.")
+    OUTSIDE_IMAGE = _("The point is outside the volume.")
+    REFUSED = _("{message}")
+    DUPLICATE_OF_SEED = _("Duplicate: seed {number} is on the same object.")
+    DUPLICATE_OF_NEIGHBOURS = _("Duplicate: its neighbours cover the whole object.")
+    DUPLICATE_OF_SEGMENT = _("Duplicate: an existing segment already covers this object.")
+    EDITED = _("Edited by hand.")
+    ERASED = _("Its segment was erased by hand.")
+    IMAGE_CHANGED = _("The image has changed since it was outlined; segment it again, or check the outline.")
+
+    # Nodules
+    NOT_IN_LUNG = _("Nothing at the click is set in lung.")
+    NO_FURTHER_CANDIDATE = _("There is no further candidate near the click.")
+    NO_EDGE = _("What lies at the click has no edge towards lung.")
+    NO_WHOLE_VOXEL = _("The outline holds no whole voxel.")
+    MISSES_CLICK = _("The nearest structure does not reach the click; click inside the nodule.")
+    NO_AERATED_LUNG = _("There is no aerated lung around the click.")
+    FAINT = _("It stands only {contrast_hu:.0f} HU above the lung around it.")
+    ATTACHED = _("Too little of its outline is a clear edge towards lung; it may be wall, rib, mediastinum or haze.")
+    TUBULAR = _("It goes on at both ends, like a vessel.")
+    ELONGATED = _("It is long or flat, like a vessel, a fissure or a scar.")
+    DENSE_SURROUNDINGS = _("Its surroundings are too dense for lung, at {lung_hu:.0f} HU.")
+    SIZE_OUT_OF_RANGE = _("At {diameter_mm:.1f} mm it is outside the range of 3 to 40 mm.")
+    CUT_BY_IMAGE_EDGE = _("The edge of the image cuts it, so it may be larger than measured.")
+    TOUCHES_PADDING = _("It touches voxels with no value, such as padding outside the field of view.")
+    THICK_SLICES = _("Slices of {slice_mm:g} mm are too thick to measure a nodule of this size.")
+    SWAPPED_COORDINATES = _(
+        "With RAS and LPS swapped the seed is on a nodule, so check which system its coordinates are in."
+    )
+
+    # Follow-up
+    NO_BASELINE = _("It was not segmented at baseline.")
+    NOT_COVERED = _("The later scan does not cover it.")
+    ANATOMY_MISMATCH = _("The anatomy around it does not match between the scans; check that they are of one patient.")
+    MERGED_OR_GONE = _("It has merged with another nodule, or gone.")
+    GONE = _("It has gone: no nodule is left in its place.")
+    BASELINE_DOUBTFUL = _("Its baseline outline is doubtful.")
+    BASELINE_MOVED = _("Its baseline outline is now on another object; run follow-up again.")
+    NOT_WHERE_EXPECTED = _("It is not where the baseline puts it; check that the two are one nodule.")
+
+    # Surfaces
+    NO_OBJECT = _("No object stands out here; check the seed, the radius and the polarity.")
+    COLLAPSED = _("The surface collapsed; check the seed and the radius.")
+    TOUCHES_BORDER = _("The object touches the image's border, so it may be incomplete.")
+    TOO_SMALL = _("The surface may have collapsed: it is under half the expected radius.")
+    MISSING_VALUES = _("Part of the object has no values (NaN).")
+    TOO_LARGE = _("The surface may have leaked: it is over twice the expected radius.")
+    UNCLEAR_EDGE = _("The surface may have leaked: much of it lies on no clear edge.")
+    GOES_ON = _("The object seems to go on past the surface; if it is lobed or concave, turn radial projection off.")
+    NOT_CONVERGED = _("The surface did not converge; try more smoothness.")
+    SEED_OUTSIDE = _("The seed lies outside the surface.")
+
+
+DUPLICATE_CODES = frozenset({Code.DUPLICATE_OF_SEED, Code.DUPLICATE_OF_NEIGHBOURS, Code.DUPLICATE_OF_SEGMENT})
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A code, with the values that its sentence names."""
+
+    code: Code
+    values: Mapping[str, float | str] = field(default_factory=dict)
+
+    @property
+    def sentence(self) -> Text:
+        return self.code.value.format(**self.values)
