@@ -15,7 +15,7 @@ from meanshiftseg.version import __version__
 
 # Names load on first use: Slicer imports this package at start-up, possibly before numba is installed.
 _MODULE_OF = {
-    "Click": "nodule.inputs",
+    "Click": "model.click",
     "Ellipsoid": "geometry.ellipsoid",
     "InputError": "errors",
     "NoduleParameters": "nodule.inputs",

@@ -1,6 +1,8 @@
 """A force field in the scene."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,21 +14,25 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.slicer_glue.scene.drawings import unused_name
+from meanshiftseg.slicer_glue.scene.nodes import unused_name
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
 from meanshiftseg.surface.result import Surface
 
+if TYPE_CHECKING:
+    from slicer import vtkMRMLGridTransformNode, vtkMRMLScene, vtkMRMLVectorVolumeNode, vtkOrientedGridTransform
 _ARROWS_PER_RADIUS = 5
 
 
-def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
+def add_field(
+    scene: vtkMRMLScene, surface: Surface, name: str
+) -> tuple[vtkMRMLVectorVolumeNode, vtkMRMLGridTransformNode]:
     """The field as a vector volume, and as a grid transform, which Slicer draws as arrows on any slice."""
     from meanshiftseg.surface.pipeline import field_image
 
     image = field_image(surface)
     vectors_ras = swap_ras_lps(sitk.GetArrayViewFromImage(image))
     grid = Volume.of(sitk.VectorIndexSelectionCast(image, 0)).grid
-    vectors = add_volume(Volume(vectors_ras, grid, surface.unit), name)
+    vectors = add_volume(Volume(vectors_ras, grid, surface.unit), name, scene)
     vectors.SetVoxelVectorType(vectors.VoxelVectorTypeSpatial)
 
     assert surface.ellipsoid is not None
@@ -34,7 +40,7 @@ def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
     # The square root of each length is drawn, so that the weak field far from edges shows too.
     lengths = np.linalg.norm(vectors_ras, axis=-1)
     scales = gap / np.sqrt(lengths.max() * np.maximum(lengths, 1e-12))
-    arrows = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", unused_name(f"{name} arrows"))
+    arrows = scene.AddNewNodeByClass("vtkMRMLGridTransformNode", unused_name(scene, f"{name} arrows"))
     arrows.SetAndObserveTransformToParent(_displacements(vectors, scales))
     arrows.CreateDefaultDisplayNodes()
     display = arrows.GetDisplayNode()
@@ -53,7 +59,7 @@ def add_field(surface: Surface, name: str) -> tuple[Any, Any]:
     return vectors, arrows
 
 
-def _displacements(vectors: Any, scales: Floats) -> Any:
+def _displacements(vectors: vtkMRMLVectorVolumeNode, scales: Floats) -> vtkOrientedGridTransform:
     field = vtkImageData()
     field.DeepCopy(vectors.GetImageData())
     field.SetOrigin(vectors.GetOrigin())

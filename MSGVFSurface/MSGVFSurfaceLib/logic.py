@@ -1,33 +1,42 @@
 """Segmenting nuclei in the scene."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import meanshiftseg as ms
 from meanshiftseg.errors import CancelledError, InputError
-from meanshiftseg.model.reasons import Code
+from meanshiftseg.model.click import Click
 from meanshiftseg.runtime.threads import Progress
 from meanshiftseg.slicer_glue.app.packages import require_packages
-from meanshiftseg.slicer_glue.changes import Job
-from meanshiftseg.slicer_glue.logic import Outputs, SegmentationLogic
-from meanshiftseg.slicer_glue.method import Inputs
-from meanshiftseg.slicer_glue.records import Record, Request
+from meanshiftseg.slicer_glue.logic import SegmentationLogic
+from meanshiftseg.slicer_glue.outputs import Outputs
+from meanshiftseg.slicer_glue.presentation import REJECTED_COLOR
 from meanshiftseg.slicer_glue.scene.drawings import Drawing
 from meanshiftseg.slicer_glue.scene.segments import Segments
-from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume, add_volume
-from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Workspace
+from meanshiftseg.slicer_glue.scene.sources import note_optics
+from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume, add_volume, join_as_channels
+from meanshiftseg.slicer_glue.segmenting import prepare_run
+from meanshiftseg.slicer_glue.store.painter import Painter
+from meanshiftseg.slicer_glue.store.seed_changes import NewSeed
+from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
+from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Record, Workspace
+from meanshiftseg.study.editing import as_drawn
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.result import Surface
+from meanshiftseg.translation import tr as _
 from MSGVFSurfaceLib.fields import add_field
-from MSGVFSurfaceLib.method import CHANNEL_COUNT, CHANNEL_ROLE, SurfaceMethod, channels
+from MSGVFSurfaceLib.presentation import SurfacePresentation
 
-COMPARISON, FIELD = "comparison", "field"
+if TYPE_CHECKING:
+    from slicer import vtkMRMLMarkupsNode, vtkMRMLScalarVolumeNode, vtkMRMLSegmentationNode, vtkMRMLVectorVolumeNode
 
-_COMPARISON_COLOR = (1.0, 0.3, 0.3)
+COMPARISON = "comparison"
+FIELD = "field"
 
 
 class MSGVFSurfaceLogic(SegmentationLogic):
@@ -37,15 +46,14 @@ class MSGVFSurfaceLogic(SegmentationLogic):
     out.segmentation, out.surfaces, out.ellipsoids, out.table
     """
 
-    methodClass = SurfaceMethod
-    method: SurfaceMethod
+    presentation = SurfacePresentation()
 
     def run(
         self,
-        volumeNode: Any,
-        seedsNode: Any = None,
+        volumeNode: vtkMRMLScalarVolumeNode,
+        seedsNode: vtkMRMLMarkupsNode | None = None,
         *,
-        segmentation: Any = None,
+        segmentation: vtkMRMLSegmentationNode | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> Outputs:
@@ -53,21 +61,17 @@ class MSGVFSurfaceLogic(SegmentationLogic):
         if seedsNode is not None:
             return super().run(volumeNode, seedsNode, segmentation=segmentation, progress=progress, **settings)
         volume = PlacedVolume(volumeNode)
-        inputs = self._inputs(volume, [], segmentation, SurfaceParameters().updated(settings), progress)
-        surfaces = ms.segment_surfaces(
-            inputs.image,
-            obstacles=inputs.obstacles,
-            channels=channels(volume, inputs.image),
-            parameters=inputs.parameters,
-            progress=progress,
+        parameters = self._parametersOfRun(volume, segmentation, settings)
+        observations = self.method.pipeline.detect(
+            prepare_run(self.method, volume, [], parameters, segmentation, progress)
         )
-        jobs = [Job(Request(seed=volume.to_world.inverse.points(each.seed).tolist())) for each in surfaces]
-        return self._publish(inputs, jobs, surfaces, segmentation)
+        seeds = [NewSeed(observation.click) for observation in observations]
+        return self._publish(volume, segmentation, parameters, seeds, observations)
 
     def refine(
         self,
-        volumeNode: Any,
-        source: Any,
+        volumeNode: vtkMRMLScalarVolumeNode,
+        source: vtkMRMLSegmentationNode,
         segmentIds: Sequence[str] | None = None,
         *,
         progress: Progress | None = None,
@@ -75,82 +79,108 @@ class MSGVFSurfaceLogic(SegmentationLogic):
     ) -> Outputs:
         """Fit surfaces to some or all segments of ``source``, from their outlines, into a new segmentation."""
         volume = PlacedVolume(volumeNode)
-        segments, jobs = Segments(source, volume), []
+        segments = Segments(source, volume)
+        parameters = self._parametersOfRun(volume, None, settings)
+        seeds = []
+        rough = []
         for segment_id in source.GetSegmentation().GetSegmentIDs() if segmentIds is None else segmentIds:
-            if not segments.get(segment_id):
-                raise InputError(f"There is no segment with the ID {segment_id!r}; give IDs, not names.")
+            if not (segment := segments.get(segment_id)):
+                raise InputError(
+                    _("There is no segment with the ID {id!r}; give IDs, not names.").format(id=segment_id)
+                )
             if region := segments.region(segment_id):
                 center_lps = region.grid.to_lps(np.argwhere(region.voxels).mean(axis=0))
-                request = Request(seed=volume.to_world.inverse.points(center_lps).tolist(), options={"from_mask": True})
-                jobs.append(Job(request, segments.get(segment_id).GetName(), initial=region))
-        if not jobs:
-            raise InputError("The segments to refine have no voxels inside the volume; paint an object first.")
-        return self._runJobs(volume, jobs, None, progress, settings)
+                seeds.append(NewSeed(Click(center_lps, refines_outline=True), segment.GetName()))
+                rough.append(as_drawn(region, parameters))
+        if not seeds:
+            raise InputError(_("The segments to refine have no voxels inside the volume; paint an object first."))
+        clicks = [seed.click for seed in seeds]
+        run = prepare_run(self.method, volume, clicks, parameters, progress=progress)
+        return self._publish(volume, None, parameters, seeds, self.method.pipeline.segment(run, clicks, rough))
 
-    def importStack(self, path: str | Path, spacing: Sequence[float] | None = None, **choices: Any) -> list[Any]:
+    def importStack(
+        self, path: str | Path, spacing: Sequence[float] | None = None, **choices: Any
+    ) -> list[vtkMRMLScalarVolumeNode]:
         """A volume node per channel of a TIFF, in µm. ``choices`` are ``time_point``, ``series`` and ``axes``."""
-        from meanshiftseg.files.images import read_channels
-
         require_packages()
+        from meanshiftseg.files.images import TIFF_SUFFIXES, read_channels
+        from meanshiftseg.files.tiff import describe_tiff
+
         images = read_channels(path, spacing, **choices)
-        nodes: list[Any] = []
-        several = len(images) > 1
+        nodes: list[vtkMRMLScalarVolumeNode] = []
+        has_several = len(images) > 1
         while images:  # each is freed as soon as the scene has its copy
-            suffix = f" channel {len(nodes) + 1}" if several else ""
-            nodes.append(add_volume(images.pop(0), Path(path).stem + suffix))
-        for node in nodes if several else ():
-            node.SetAttribute(CHANNEL_COUNT, str(len(nodes)))
-            for channel in nodes:
-                node.AddNodeReferenceID(CHANNEL_ROLE, channel.GetID())
+            suffix = f" channel {len(nodes) + 1}" if has_several else ""
+            nodes.append(add_volume(images.pop(0), Path(path).stem + suffix, self.scene))
+        if has_several:
+            join_as_channels(nodes)
+        if str(path).lower().endswith(TIFF_SUFFIXES):
+            layout = describe_tiff(path, choices.get("axes"), choices.get("series"))
+            for node, optics in zip(nodes, layout.optics, strict=False):
+                note_optics(node, optics)
         return nodes
 
-    def declareUnit(self, volumeNode: Any, unit: str | None) -> None:
+    def declareUnit(self, volumeNode: vtkMRMLScalarVolumeNode, unit: str | None) -> None:
         """State the unit of a volume's spacing. Its results are reported in that unit from now on."""
         volumeNode.SetAttribute(UNIT_ATTRIBUTE, SurfaceParameters(unit=unit).unit)
         for workspace in self.workspaces({VOLUME: volumeNode}):
-            workspace.write("settings", {**workspace.read("settings", {}), "unit": unit})
-            self.refresh(workspace)
+            parameters = workspace.scan.parameters.updated({"unit": unit})
+            study = workspace.study.with_scan(workspace.scan_index, parameters=parameters)
+            SceneSynchronizer(workspace).commit(study, joins_last_step=True)
 
     def compareFields(self, workspace: Workspace, record: Record, progress: Progress | None = None) -> Surface:
         """Draw beside an object the surface that the other field gives, GVF or MSGVF, with all else equal."""
-        other = "gvf" if record.settings["field"] == "msgvf" else "msgvf"
-        surface = self._recomputed(workspace, record, progress, field=other)
-        workspace.erase_drawings({record.id}, COMPARISON)
+        used: Any = self._observationOf(workspace, record).parameters
+        surface = self._recomputed(workspace, record, progress, field="gvf" if used.field == "msgvf" else "msgvf")
+        painter = Painter(workspace)
+        painter.erase(COMPARISON, record.number)
         if surface.ellipsoid:
-            workspace.draw(record, [Drawing(COMPARISON, surface.mesh, opacity=0.6)], _COMPARISON_COLOR)
+            painter.draw(record.entry, Drawing(COMPARISON, surface.mesh, REJECTED_COLOR, opacity=0.6))
         return surface
 
-    def showField(self, workspace: Workspace, record: Record, progress: Progress | None = None) -> Any:
+    def showField(
+        self, workspace: Workspace, record: Record, progress: Progress | None = None
+    ) -> vtkMRMLVectorVolumeNode:
         """Show an object's force field as arrows in the slice views, and return it as a vector volume in RAS."""
-        kept = self.method.kept(record, PlacedVolume(workspace.get(VOLUME)))
-        surface = kept or self._recomputed(workspace, record, progress)
-        workspace.erase_drawings({each.id for each in workspace.records()}, FIELD)
-        vectors, arrows = add_field(surface, f"{record.name} field")
+        self.refresh(workspace)
+        surface = self._observationOf(workspace, record).computed
+        if not (isinstance(surface, Surface) and surface.forces):
+            surface = self._recomputed(workspace, record, progress)
+        painter = Painter(workspace)
+        painter.erase(FIELD)
+        vectors, arrows = add_field(self.scene, surface, f"{record.name} field")
         for node in (vectors, arrows):
-            workspace.adopt(node, record, FIELD)
+            painter.adopt(node, record.number, FIELD)
         return vectors
 
-    def _settingsFor(self, workspace: Workspace) -> Any:
+    def _settingsFor(self, workspace: Workspace) -> SurfaceParameters:
         """The panel's unit is that of the volume that it shows."""
-        elsewhere = self.getParameterNode().GetNodeReference(VOLUME) not in (None, workspace.get(VOLUME))
-        return replace(self.settings(), unit=None) if elsewhere else self.settings()
+        settings = self.settings()
+        is_elsewhere = self.getParameterNode().GetNodeReference(VOLUME) not in (None, workspace.get(VOLUME))
+        return settings if settings.unit and not is_elsewhere else replace(settings, unit=_stated_unit(workspace))
 
-    def _inputs(
-        self, volume: PlacedVolume, jobs: Sequence[Job], segmentation: Any, parameters: Any, progress: Progress | None
-    ) -> Inputs:
+    def _parametersOfRun(
+        self, volume: PlacedVolume, segmentation: vtkMRMLSegmentationNode | None, settings: Mapping[str, Any]
+    ) -> SurfaceParameters:
         """A run that states no unit has that of the results that it joins."""
+        parameters = SurfaceParameters().updated(settings)
         joined = self.workspaces({VOLUME: volume.node, SEGMENTATION: segmentation}) if segmentation else []
-        if joined and parameters.unit is None:
-            parameters = replace(parameters, unit=joined[-1].read("settings", {}).get("unit"))
-        return super()._inputs(volume, jobs, segmentation, parameters, progress)
+        return replace(parameters, unit=_stated_unit(joined[-1])) if joined and not parameters.unit else parameters
 
     def _recomputed(self, workspace: Workspace, record: Record, progress: Progress | None, **changes: Any) -> Surface:
-        ledger = self.refresh(workspace)
-        parameters = SurfaceParameters().updated({**record.settings, "unit": ledger.parameters.unit, **changes})
-        jobs = [Job(record.request, initial=ledger.job_again(record).initial)]
-        inputs = self._inputs(PlacedVolume(workspace.get(VOLUME)), jobs, None, parameters, progress)
-        (surface,) = self.method.segment(inputs, jobs)
-        if surface.has_reason(Code.CANCELLED) or not workspace.node.GetScene():
+        self.refresh(workspace)
+        observation = self._observationOf(workspace, record)
+        parameters = observation.parameters.updated({"unit": _stated_unit(workspace), **changes})
+        volume = PlacedVolume(workspace.get(VOLUME))
+        run = prepare_run(self.method, volume, [observation.click], parameters, progress=progress)
+        (again,) = self.method.pipeline.segment(run, [observation.click], [observation])
+        if again.is_waiting or not workspace.exists:
             raise CancelledError
-        assert isinstance(surface, Surface)
-        return surface
+        assert isinstance(again.computed, Surface)
+        return again.computed
+
+
+def _stated_unit(workspace: Workspace) -> str | None:
+    parameters = workspace.scan.parameters
+    assert isinstance(parameters, SurfaceParameters)
+    return parameters.unit

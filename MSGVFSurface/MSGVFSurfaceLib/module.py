@@ -1,10 +1,15 @@
 """How the module presents itself in Slicer."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
 from meanshiftseg.slicer_glue.app.module import SegmentationModule
+
+if TYPE_CHECKING:
+    from slicer import qSlicerScriptedLoadableModule
 
 
 class MSGVFSurface(SegmentationModule):
@@ -13,12 +18,13 @@ class MSGVFSurface(SegmentationModule):
         "WidefieldPhantom": "microscopy.widefield_nucleus",
     }
 
-    def __init__(self, parent: Any) -> None:
+    def __init__(self, parent: qSlicerScriptedLoadableModule) -> None:
         super().__init__(parent)
-        self.parent.title = _("MSGVF Surface")
+        self.parent.title = _("Nuclei (MSGVF Surface)")
         self.parent.helpText = _(
             "Fits a closed surface to each cell nucleus, or other compact object, in a 3D image. Import a TIFF stack "
-            "or choose a volume, state its unit, and press <b>Click to segment</b> or <b>Find all nuclei</b>. "
+            "or choose a volume, state its unit, and press <b>Find all nuclei</b> or <b>Click to segment</b>. "
+            "Keys: <b>C</b> click, <b>E</b> edit, <b>N</b> next flagged, <b>Ctrl+Z</b> undo, <b>Ctrl+Y</b> redo. "
             "Sample Data has phantoms to try. For research only; not a medical device."
         )
         self.parent.acknowledgementText = _(

@@ -1,16 +1,23 @@
 """The nucleus panel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
+from types import MappingProxyType
 from typing import Any
 
+import qt
+import slicer
 from slicer.i18n import tr as _
 
 from meanshiftseg.measurement.statistics import with_unit
-from meanshiftseg.slicer_glue.panel.widget import Needs, SegmentationWidget
-from meanshiftseg.slicer_glue.records import Record
+from meanshiftseg.model.parameters import Parameters
+from meanshiftseg.slicer_glue.panel.messages import in_users_language
+from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
+from meanshiftseg.slicer_glue.scene.observing import NodeObserver
 from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume
-from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Workspace
+from meanshiftseg.slicer_glue.store.painter import Painter
+from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Record, Workspace
 from MSGVFSurfaceLib.importing import ImportSection
 from MSGVFSurfaceLib.logic import COMPARISON, FIELD, MSGVFSurfaceLogic
 
@@ -19,24 +26,46 @@ _SOURCE = "SegmentationToRefine"
 
 class MSGVFSurfaceWidget(SegmentationWidget):
     logicClass = MSGVFSurfaceLogic
-    sections = {"MSGVFSurfaceImport.ui": "sourceFrame", "MSGVFSurface.ui": "toolsFrame"}  # noqa: RUF012
+    slots = MappingProxyType(
+        {
+            "showImportButton": "volumeSlot",
+            "sourceFrame": "sourceSlot",
+            "findAllButton": "startSlot",
+            "correctionFrame": "correctionSlot",
+            "refineSection": "sectionSlot",
+            "labelTiffCheckBox": "optionSlot",
+        }
+    )
 
     def setupTools(self) -> None:
         ui = self.ui
         self._segmentIds: list[str] = []
         self.importing = ImportSection(ui, self.tasks, self.logic, ui.volumeSelector.setCurrentNode)
-        self.bindSelector(ui.sourceSelector, _SOURCE)
+        self.nodes.bind(ui.sourceSelector, _SOURCE)
+        events = [slicer.vtkSegmentation.SegmentAdded, slicer.vtkSegmentation.SegmentRemoved]
+        self._sourceObserver = NodeObserver(events, self.updateGui)
         ui.findAllButton.connect("clicked()", lambda: self.tasks.run(self._findAll))
         ui.refineButton.connect("clicked()", lambda: self.tasks.run(self._refine))
-        ui.compareButton.connect("clicked(bool)", lambda checked: self._toggle(COMPARISON, self._compare, checked))
-        ui.fieldButton.connect("clicked(bool)", lambda checked: self._toggle(FIELD, self._showField, checked))
+        ui.compareButton.connect("clicked(bool)", partial(self._toggle, COMPARISON, self._compare))
+        ui.fieldButton.connect("clicked(bool)", partial(self._toggle, FIELD, self._showField))
 
-    def updateTools(self, record: Record | None, ready: Sequence[str]) -> Needs:
-        ui, workspace = self.ui, self.selection.workspace()
+    def cleanup(self) -> None:
+        super().cleanup()
+        self._sourceObserver.observe()
+
+    def settingPlaces(self) -> Mapping[str, qt.QBoxLayout]:
+        scale = self.ui.scaleFrame.layout()
+        return {"radius": scale, "unit": scale, "smoothness": self.ui.smoothnessFrame.layout()}
+
+    def updateTools(self, record: Record | None, ready: Sequence[str]) -> ButtonStates:
+        ui = self.ui
+        workspace = self.nodes.workspace()
+        painter = Painter(workspace) if workspace else None
         self._listSegments()
+        outlined = "" if record and record.observation.has_outline else _("Choose a segmented nucleus first.")
         for button, kind in ((ui.compareButton, COMPARISON), (ui.fieldButton, FIELD)):
-            button.checked = bool(workspace and record and workspace.drawings({record.id}, kind))
-            yield button, [*ready, "" if record and record.has_segment else _("Choose a segmented nucleus first.")]
+            button.checked = bool(painter and record and painter.nodes(record.number, kind))
+            yield button, [*ready, outlined]
         yield ui.findAllButton, ready
         yield ui.refineButton, [*ready, "" if self._segmentIds else _("Choose a segmentation with segments first.")]
         yield ui.importButton, [*ready[:-1], self.importing.missing()]
@@ -50,59 +79,67 @@ class MSGVFSurfaceWidget(SegmentationWidget):
             return _("The voxels measure {size}. Choose their unit, or results will have none.").format(size=size)
         return _("The voxels measure {size} {unit}.").format(size=size, unit=unit.replace("u", "µ"))
 
-    def otherSegmentations(self) -> list[Any]:
-        return [self.selection.get(_SOURCE)]
-
     def exportExtras(self) -> dict[str, bool]:
         return {"label_tiff": self.ui.labelTiffCheckBox.checked}
 
-    def onVolumeChosen(self, node: Any) -> None:
+    def settingsFromFile(self, parameters: Parameters) -> Parameters:
+        """The file may have been saved with a volume of another unit."""
+        unit = self.logic.settings().unit
+        return parameters.updated({"unit": unit}) if unit else parameters
+
+    def onNodeChosen(self, role: str) -> None:
         """The unit belongs to the volume, so that one stack's µm never pass to the next scan."""
-        super().onVolumeChosen(node)
-        workspace = self.selection.workspace()
-        used = workspace.read("settings", {}).get("unit") if workspace else None
-        self.logic.setSettings(unit=used or node.GetAttribute(UNIT_ATTRIBUTE))
+        super().onNodeChosen(role)
+        if role == VOLUME and (volume := self.nodes.get(VOLUME)):
+            workspace = self.nodes.workspace()
+            self.logic.setSettings(unit=workspace.scan.unit if workspace else volume.GetAttribute(UNIT_ATTRIBUTE))
 
     def onSettingChanged(self, name: str, value: Any) -> None:
         super().onSettingChanged(name, value)
-        if name == "unit" and (volume := self.selection.get(VOLUME)):
+        if name == "unit" and (volume := self.nodes.get(VOLUME)):
             self.tasks.run(lambda: self.logic.declareUnit(volume, value))
-        elif name == "smoothness" and (record := self.selectedRecord()):
-            self.work(lambda workspace: self.logic.redo(workspace, [record], self.tasks.progress))
-
-    def loadSettingsFrom(self, path: str) -> None:
-        """The file may have been saved with a volume of another unit."""
-        unit = self.logic.settings().unit
-        super().loadSettingsFrom(path)
-        if unit:
-            self.logic.setSettings(unit=unit)
+        elif name == "smoothness" and (record := self.results.selected):
+            self.work(lambda workspace: self.logic.segmentAgain(workspace, [record], self.tasks.progress))
 
     def _findAll(self) -> str:
-        workspace, settings = self.selection.ensure_workspace(), asdict(self.logic.settings())
+        workspace = self.nodes.ensure_workspace()
+        self.prepareVolume(workspace.get(VOLUME))
+        before = workspace.observations()
         out = self.logic.run(
-            workspace.get(VOLUME), segmentation=workspace.get(SEGMENTATION), progress=self.tasks.progress, **settings
+            workspace.get(VOLUME),
+            segmentation=workspace.get(SEGMENTATION),
+            progress=self.tasks.progress,
+            **asdict(self.logic.settings()),
         )
         self.showWorkspace(out.workspace)
-        return _("New nuclei found: {count}.").format(count=len(out.surfaces))
+        self.showChanges(out.workspace, before)
+        return _("New nuclei found: {count}.").format(count=len(out.results))
 
     def _refine(self) -> None:
-        index, settings = self.ui.segmentComboBox.currentIndex, asdict(self.logic.settings())
-        chosen = self._segmentIds[index - 1 : index] if index else None
-        source = self.selection.get(_SOURCE)
-        out = self.logic.refine(self.selection.get(VOLUME), source, chosen, progress=self.tasks.progress, **settings)
+        index = self.ui.segmentComboBox.currentIndex
+        out = self.logic.refine(
+            self.nodes.get(VOLUME),
+            self.nodes.get(_SOURCE),
+            self._segmentIds[index - 1 : index] if index else None,
+            progress=self.tasks.progress,
+            **asdict(self.logic.settings()),
+        )
         self.showWorkspace(out.workspace)
+        self.showChanges(out.workspace, {})
 
-    def _toggle(self, kind: str, show: Any, checked: bool) -> None:
-        workspace, record = self.selection.ensure_workspace(), self.selectedRecord()
-        assert record is not None
-        self.tasks.run(lambda: show(workspace, record) if checked else workspace.erase_drawings({record.id}, kind))
+    def _toggle(self, kind: str, show: Callable[[Workspace, Record], str | None], isChecked: bool) -> None:
+        workspace = self.nodes.workspace()
+        record = self.results.selected
+        if workspace and record:
+            hide = partial(Painter(workspace).erase, kind, record.number)
+            self.tasks.run(partial(show, workspace, record) if isChecked else hide)
 
     def _compare(self, workspace: Workspace, record: Record) -> str:
         other = self.logic.compareFields(workspace, record, self.tasks.progress)
         key = with_unit("volume", other.unit, 3)
-        if key not in other.measurements or key not in record.current:
-            return other.reason
-        change = other.measurements[key] / record.current[key] - 1
+        if key not in other.measurements:
+            return " ".join(in_users_language(reason.sentence) for reason in other.reasons)
+        change = other.measurements[key] / record.observation.measurements[key] - 1
         message = _("In red: the surface under {field}, whose volume differs by {change:+.1%}.")
         return message.format(field=other.parameters.field.upper(), change=change)
 
@@ -110,9 +147,10 @@ class MSGVFSurfaceWidget(SegmentationWidget):
         self.logic.showField(workspace, record, self.tasks.progress)
 
     def _listSegments(self) -> None:
-        source, box = self.selection.get(_SOURCE), self.ui.segmentComboBox
-        segmentation = source.GetSegmentation() if source else None
-        ids = list(segmentation.GetSegmentIDs()) if segmentation else []
+        source = self.nodes.get(_SOURCE)
+        box = self.ui.segmentComboBox
+        self._sourceObserver.observe(source)
+        ids = list(source.GetSegmentation().GetSegmentIDs()) if source else []
         if ids != self._segmentIds or not box.count:
             self._segmentIds = ids
             box.clear()

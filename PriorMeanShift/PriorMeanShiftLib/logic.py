@@ -1,19 +1,33 @@
 """Segmenting nodules in the scene."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
 
-import meanshiftseg as ms
-from meanshiftseg.errors import InputError
-from meanshiftseg.nodule.result import Nodule
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from meanshiftseg.errors import CancelledError, InputError
+from meanshiftseg.model.click import Click
+from meanshiftseg.nodule.growth import check_interval
 from meanshiftseg.runtime.threads import Progress
-from meanshiftseg.slicer_glue.changes import Job
-from meanshiftseg.slicer_glue.logic import Outputs, SegmentationLogic
-from meanshiftseg.slicer_glue.records import Record, Request
+from meanshiftseg.slicer_glue.logic import SegmentationLogic
+from meanshiftseg.slicer_glue.outputs import Outputs
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
-from meanshiftseg.slicer_glue.workspace import VOLUME, Workspace
-from PriorMeanShiftLib.method import SHOW_REJECTED, NoduleMethod
+from meanshiftseg.slicer_glue.segmenting import Segmenter, prepare_run
+from meanshiftseg.slicer_glue.store.painter import Painter
+from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
+from meanshiftseg.slicer_glue.store.volume_changes import note_transform
+from meanshiftseg.slicer_glue.views.visibility import show_each_on_its_scan
+from meanshiftseg.slicer_glue.workspace import VOLUME, Record, Workspace
+from meanshiftseg.study.follow_up import find_in_later_scan, with_follow_up
+from meanshiftseg.study.observation import Observation
+from meanshiftseg.translation import tr as _
+from PriorMeanShiftLib.presentation import SHOW_REJECTED, NodulePresentation
+
+if TYPE_CHECKING:
+    from slicer import vtkMRMLScalarVolumeNode
+
+_alternatives_of: WeakKeyDictionary[Observation, list[int]] = WeakKeyDictionary()
 
 
 class PriorMeanShiftLogic(SegmentationLogic):
@@ -23,67 +37,99 @@ class PriorMeanShiftLogic(SegmentationLogic):
     out.segmentation, out.ellipsoids, out.table
     """
 
-    methodClass = NoduleMethod
+    presentation = NodulePresentation()
 
-    def nextCandidate(self, workspace: Workspace, record: Record, progress: Progress | None = None) -> list[str]:
-        """Reject a nodule's fit and outline the next one near its click. After the last, start over."""
-        self.refresh(workspace).restore_seeds()
-        record = next(each for each in workspace.records() if each.identity == record.identity)
-        if record.is_edited:
+    def alternatives(self, workspace: Workspace, record: Record) -> list[int]:
+        """The indices of the fits near a nodule's click that give an outline."""
+        from meanshiftseg.nodule.pipeline import outlined_candidates
+
+        observation = self._observationOf(workspace, record)
+        if observation not in _alternatives_of:
+            volume = PlacedVolume(workspace.get(VOLUME))
+            try:
+                run = prepare_run(self.method, volume, [observation.click], observation.parameters)
+                _alternatives_of[observation] = outlined_candidates(run.stack.image, observation.click, run.parameters)
+            except InputError:  # its row says why
+                _alternatives_of[observation] = []
+        return _alternatives_of[observation]
+
+    def stepAlternative(
+        self, workspace: Workspace, record: Record, step: int = 1, progress: Progress | None = None
+    ) -> list[str]:
+        """Outline the next alternative, or with ``step=-1`` the one before. After the last comes the first."""
+        self.refresh(workspace)
+        observation = self._observationOf(workspace, record)
+        if observation.is_edited:
             return [record.name]
-        shown = record.request.options.get("candidate", record.details["candidate"])
-        following = 0 if shown is None else shown + 1
-        exhausted = following > len(record.details["fits"])
-        request = replace(record.request, options={} if exhausted else {"candidate": following})
-        self._redoJobs(workspace, [Job.again(record, request)], progress)
+        if alternatives := self.alternatives(workspace, record):
+            shown = observation.chosen_fit
+            place = alternatives.index(shown) + step if shown in alternatives else min(step, 0)
+            click = self._asking_for(workspace, observation, alternatives[place % len(alternatives)])
+            Segmenter(workspace, observation.parameters, progress).run([], {record.number: click})
         return []
 
     def showRejectedFits(self, *, shown: bool) -> None:
         """Draw, or stop drawing, the fits that were passed over on the way to each nodule."""
         self.getParameterNode().SetParameter(SHOW_REJECTED, "true" if shown else "false")
         for workspace in self.workspaces():
-            ledger = self.refresh(workspace)
-            for record in workspace.records():
-                if len(record.details["fits"]) > record.has_segment:
-                    ledger.redraw(record)
+            self.refresh(workspace)
+            Painter(workspace).redraw(workspace.observations())
+        show_each_on_its_scan(self.workspaces())
 
     def followUp(
         self,
         baseline: Outputs | Workspace,
-        laterVolumeNode: Any,
+        laterVolumeNode: vtkMRMLScalarVolumeNode,
         days: float | None = None,
         progress: Progress | None = None,
     ) -> Outputs:
-        """Find the baseline's nodules, as edited, in a later scan. The new table gives each one's growth."""
+        """Find the baseline's nodules, as edited, in a later scan. Both scans' tables then give each one's growth.
+
+        Called again for the same scan, it keeps what a person has corrected or edited there.
+        """
         workspace = baseline.workspace if isinstance(baseline, Outputs) else baseline
         if laterVolumeNode is workspace.get(VOLUME):
-            raise InputError("The later scan is the baseline itself; choose another volume.")
-        ledger = self.refresh(workspace)
-        records = [record for record in workspace.records() if record.current]
-        if not records:
-            raise InputError("The baseline has no nodule to follow; segment one first.")
-        nodules = [Nodule(**vars(ledger.result(record))) for record in records]
-        inputs = self._inputs(PlacedVolume(laterVolumeNode), [], None, ledger.parameters, progress)
-        growths: Sequence[Any] = ms.follow_up(
-            ledger.volume.image(), nodules, inputs.image, days, parameters=inputs.parameters, progress=progress
-        )
-        jobs = [
-            Job(
-                Request(
-                    seed=inputs.volume.to_world.inverse.points(growth.later.seed).tolist(),
-                    options={"verdict": str(growth.verdict)},
-                ),
-                record.name,
-                link={"baseline": record.identity, "days": days},
-            )
-            for record, growth in zip(records, growths, strict=True)
-        ]
-        return self._publish(inputs, jobs, [growth.later for growth in growths], None)
+            raise InputError(_("The later scan is the baseline itself; choose another volume."))
+        check_interval(days)
+        self.refresh(workspace)
+        if not any(each.has_outline for each in workspace.observations().values()):
+            raise InputError(_("The baseline has no nodule to follow; segment one first."))
+        volume = PlacedVolume(laterVolumeNode)
+        later = self.laterWorkspace(workspace, laterVolumeNode)
+        before = workspace.study
+        run = prepare_run(self.method, volume, [], workspace.scan.parameters, progress=progress)
+        scan = replace(self._scanOf(volume, run.parameters), baseline=workspace.scan_index)
+        study = before if later else replace(before, scans=(*before.scans, scan))
+        index = later.scan_index if later else len(before.scans)
+        found = find_in_later_scan(study, index, PlacedVolume(workspace.get(VOLUME)).image(), run)
+        if not (workspace.exists and laterVolumeNode.GetScene()):  # events are handled while a run shows progress
+            raise CancelledError
+        self.refresh(workspace)
+        if later is None:
+            workspace.study_node.store(replace(workspace.study, scans=(*workspace.study.scans, scan)))
+            later = Workspace.create(self.presentation, workspace.study_node, index, {VOLUME: laterVolumeNode})
+            note_transform(later)
+        study = with_follow_up(later.study.with_scan(index, days=days or later.scan.days), index, found)
+        SceneSynchronizer(later).commit(study)
+        records = [record for record in later.records() if record.number in found]
+        return Outputs(later, [record.observation for record in records], [record.number for record in records])
 
-    def redo(
-        self, workspace: Workspace, records: Sequence[Record] | None = None, progress: Progress | None = None
-    ) -> list[str]:
-        """A nodule that follow-up did not find is not tried as a plain click, which could take its neighbour."""
-        chosen = workspace.records() if records is None else records
-        clicked = [record for record in chosen if record.has_segment or "verdict" not in record.request.options]
-        return super().redo(workspace, clicked, progress)
+    def laterWorkspace(self, baseline: Workspace, volumeNode: vtkMRMLScalarVolumeNode | None) -> Workspace | None:
+        """The workspace in which a baseline's nodules have been followed on a volume, if there is one."""
+        on_volume = (each for each in baseline.siblings() if each.get(VOLUME) is volumeNode)
+        return next((each for each in on_volume if each.scan.baseline == baseline.scan_index), None)
+
+    def setInterval(self, later: Workspace, days: float | None) -> None:
+        """Set the days between a follow-up and its baseline. The doubling times follow."""
+        check_interval(days)
+        synchronizer = SceneSynchronizer(later)
+        synchronizer.refresh()
+        if days != later.scan.days:
+            synchronizer.commit(later.study.with_scan(later.scan_index, days=days))
+
+    def _asking_for(self, workspace: Workspace, observation: Observation, candidate: int) -> Click:
+        """The fit that the method would choose by itself is asked for as no correction."""
+        plain = replace(observation.click, candidate=None)
+        run = prepare_run(self.method, PlacedVolume(workspace.get(VOLUME)), [plain], observation.parameters)
+        (automatic,) = self.method.pipeline.segment(run, [plain])
+        return plain if automatic.chosen_fit == candidate else replace(plain, candidate=candidate)

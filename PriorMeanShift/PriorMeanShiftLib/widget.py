@@ -1,49 +1,63 @@
 """The nodule panel."""
 
-from collections.abc import Sequence
-from datetime import date
-from typing import Any
+from __future__ import annotations
 
-import slicer
+from collections.abc import Sequence
+from functools import partial
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
 from slicer.i18n import tr as _
 
-from meanshiftseg.measurement.hounsfield import check_hounsfield
-from meanshiftseg.slicer_glue.panel.widget import Needs, SegmentationWidget
-from meanshiftseg.slicer_glue.records import Record
+from meanshiftseg.measurement.hounsfield import check_hounsfield, holds_air
+from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
-from meanshiftseg.slicer_glue.workspace import VOLUME, Workspace
+from meanshiftseg.slicer_glue.views.window import offer_lung_window
+from meanshiftseg.slicer_glue.workspace import EXCLUDE, INCLUDE, VOLUME, Record
+from PriorMeanShiftLib.follow_up_section import LATER_VOLUME, FollowUpSection
 from PriorMeanShiftLib.logic import PriorMeanShiftLogic
-from PriorMeanShiftLib.method import EXCLUDE, INCLUDE, SHOW_REJECTED
+from PriorMeanShiftLib.presentation import SHOW_REJECTED
+
+if TYPE_CHECKING:
+    from slicer import vtkMRMLScalarVolumeNode
 
 _THICK_SLICE_MM = 2.5
-_STUDY_DATE = "0008,0020"
-_LATER_VOLUME, _DAYS = "LaterVolume", "Days"
 
 
 class PriorMeanShiftWidget(SegmentationWidget):
     logicClass = PriorMeanShiftLogic
-    sections = {"PriorMeanShift.ui": "toolsFrame"}  # noqa: RUF012
+    slots = MappingProxyType(
+        {"correctionFrame": "correctionSlot", "followUpSection": "sectionSlot", "showRejectedCheckBox": "optionSlot"}
+    )
 
     def setupTools(self) -> None:
         ui = self.ui
         self.placeButtons |= {INCLUDE: ui.includeButton, EXCLUDE: ui.excludeButton}
-        self.bindSelector(ui.laterSelector, _LATER_VOLUME, self.onLaterVolumeChosen)
-        ui.daysSpinBox.connect("valueChanged(int)", self.setDays)
-        ui.nextCandidateButton.connect("clicked()", self.onNextCandidate)
+        self.followUp = FollowUpSection(self)
+        ui.previousAlternativeButton.connect("clicked()", partial(self.stepAlternative, -1))
+        ui.nextAlternativeButton.connect("clicked()", partial(self.stepAlternative, 1))
         ui.showRejectedCheckBox.connect("clicked(bool)", self.onShowRejected)
-        ui.followUpButton.connect("clicked()", lambda: self.work(self._followUp))
 
-    def updateTools(self, record: Record | None, ready: Sequence[str]) -> Needs:
-        ui, node = self.ui, self.logic.getParameterNode()
-        ui.showRejectedCheckBox.checked = node.GetParameter(SHOW_REJECTED) == "true"
-        ui.daysSpinBox.value = int(node.GetParameter(_DAYS) or 0)
+    def updateTools(self, record: Record | None, ready: Sequence[str]) -> ButtonStates:
+        ui = self.ui
+        ui.showRejectedCheckBox.checked = self.logic.getParameterNode().GetParameter(SHOW_REJECTED) == "true"
         nodule = "" if record else _("Click a nodule first.")
-        edited = _("This nodule was edited by hand, so it stays as it is.") if record and record.is_edited else ""
-        later = node.GetNodeReference(_LATER_VOLUME) not in (None, self.selection.get(VOLUME))
+        isEdited = bool(record and record.observation.is_edited)
+        edited = _("This nodule was edited by hand, so it stays as it is.") if isEdited else ""
+        # Listing them runs the method, which must not have to compile here.
+        canList = record and not isEdited and not any(ready) and self.warmUp.is_done
+        alternatives = self.logic.alternatives(self.nodes.workspace(), record) if canList else []
+        shown = record.observation.chosen_fit if record else None
+        place = alternatives.index(shown) + 1 if shown in alternatives else 0
+        ui.alternativeLabel.text = (
+            _("{place} of {count}").format(place=place, count=len(alternatives)) if alternatives else ""
+        )
+        other = "" if len(alternatives) > bool(place) else _("There is no other structure near this click.")
         yield ui.includeButton, [*ready, nodule]
         yield ui.excludeButton, [*ready, nodule]
-        yield ui.nextCandidateButton, [*ready, nodule, edited]
-        yield ui.followUpButton, [*ready, nodule, "" if later else _("Choose the later scan first.")]
+        yield ui.previousAlternativeButton, [*ready, nodule, edited, other]
+        yield ui.nextAlternativeButton, [*ready, nodule, edited, other]
+        yield from self.followUp.update(ready)
 
     def volumeHint(self, volume: PlacedVolume) -> str:
         check_hounsfield(volume.local)
@@ -52,36 +66,21 @@ class PriorMeanShiftWidget(SegmentationWidget):
             return hint.format(thickness=thickness_mm)
         return ""
 
-    def onNextCandidate(self) -> None:
-        self.work(lambda workspace: self.logic.nextCandidate(workspace, self.selectedRecord(), self.tasks.progress))
+    def prepareVolume(self, volume: vtkMRMLScalarVolumeNode) -> None:
+        super().prepareVolume(volume)
+        data = volume.GetImageData()
+        if data and data.GetNumberOfScalarComponents() == 1 and holds_air(PlacedVolume(volume).local):
+            offer_lung_window(volume)
 
-    def onShowRejected(self, checked: bool) -> None:
-        self.tasks.run(lambda: self.logic.showRejectedFits(shown=checked))
+    def onNodeChosen(self, role: str) -> None:
+        super().onNodeChosen(role)
+        if role in (VOLUME, LATER_VOLUME):
+            self.followUp.reset_days()
 
-    def onVolumeChosen(self, node: Any) -> None:
-        """The interval belongs to one pair of scans."""
-        super().onVolumeChosen(node)
-        self.onLaterVolumeChosen(self.selection.get(_LATER_VOLUME))
+    def stepAlternative(self, step: int) -> None:
+        self.work(
+            lambda workspace: self.logic.stepAlternative(workspace, self.results.selected, step, self.tasks.progress)
+        )
 
-    def onLaterVolumeChosen(self, node: Any) -> None:
-        first, second = _scanDate(self.selection.get(VOLUME)), _scanDate(node)
-        self.setDays(max((second - first).days, 0) if first and second else 0)
-
-    def setDays(self, days: int) -> None:
-        self.logic.getParameterNode().SetParameter(_DAYS, str(days))
-
-    def _followUp(self, workspace: Workspace) -> list[str]:
-        later = self.logic.getParameterNode().GetNodeReference(_LATER_VOLUME)
-        out = self.logic.followUp(workspace, later, self.ui.daysSpinBox.value or None, self.tasks.progress)
-        self.showWorkspace(out.workspace)
-        return []
-
-
-def _scanDate(node: Any) -> date | None:
-    """The study date of a volume that was loaded through Slicer's DICOM database."""
-    instances = (node.GetAttribute("DICOM.instanceUIDs") or "").split() if node else []
-    database = getattr(slicer, "dicomDatabase", None)
-    try:
-        return date.fromisoformat(database.instanceValue(instances[0], _STUDY_DATE)) if instances and database else None
-    except ValueError:  # anonymised
-        return None
+    def onShowRejected(self, isChecked: bool) -> None:
+        self.tasks.run(lambda: self.logic.showRejectedFits(shown=isChecked))

@@ -24,11 +24,13 @@ import meanshiftseg as ms
 from benchmarks import nodule_peers, nuclei_peers
 from benchmarks.lidc import clicks_of, nodule_cases, rows, whole_scans
 from benchmarks.tables import print_table
-from meanshiftseg.files.run import Run
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import nuclei_cluster, widefield_nucleus
-from meanshiftseg.report.export import write_run
 from meanshiftseg.runtime.threads import limit_threads
+from meanshiftseg.study.methods import SURFACE
+from meanshiftseg.study.pipeline import Run
+from meanshiftseg.study.scan import Stack
+from support.runs import write_results
 
 MSGVF_OPERATIONS_PER_VOXEL = 32 * 13 + 3 * 17  # the neighbours of the shift, and the components of the diffusion
 MSGVF_BYTES_PER_VOXEL = 4 * (6 + 6 + 4)  # each sweep reads and writes a vector; diffusion also reads its weights
@@ -162,15 +164,18 @@ def two_threads(data, folder, nucleus):
         yield name, *times, f"{times[0] / times[1]:.2f}"
 
 
+def export(folder, volume, results, parameters):
+    write_results(tempfile.mkdtemp(dir=folder), volume, results, parameters=parameters)
+
+
 def by_size(folder, scan):
     image, _, seeds = scan
     whole, cluster = Volume.of(image), nuclei_cluster()
     crop = whole.crop(whole.grid.box_around(seeds[0], 50))
     for name, volume in (("100 mm crop", crop), ("whole scan", whole)):
         nodules = ms.segment_nodules(volume, seeds[:1])
-        run = Run(volume, nodules, ms.NoduleParameters())
         yield "A click", name, seconds(ms.segment_nodule, volume, seeds[0], repeats=9)
-        yield "Export and report", name, seconds(lambda run=run: write_run(tempfile.mkdtemp(dir=folder), run))
+        yield "Export and report", name, seconds(export, folder, volume, nodules, ms.NoduleParameters())
         yield "Follow-up of one nodule", name, seconds(ms.follow_up, volume, nodules, volume)
     for side in (2, 6):
         stack, points = tiled(cluster.image, cluster.seeds, (1, side, side))
@@ -178,15 +183,12 @@ def by_size(folder, scan):
         tifffile.imwrite(
             path, stack.voxels, imagej=True, resolution=(4, 4), metadata={"spacing": 0.5, "unit": "um", "axes": "ZYX"}
         )
-        run = Run(stack, ms.segment_surfaces(stack, points, radius=3), ms.SurfaceParameters(radius=3))
+        parameters = ms.SurfaceParameters(radius=3)
+        surfaces = SURFACE.pipeline.segment(Run(Stack(stack), parameters), list(map(ms.Click, points)))
         yield "TIFF import", name, seconds(ms.read_image, path)
         yield "Seeded surfaces", name, seconds(ms.segment_surfaces, stack, points, radius=3, repeats=1)
         yield "Unseeded surfaces", name, seconds(ms.segment_surfaces, stack, radius=3, repeats=1)
-        yield (
-            "Export and report",
-            name,
-            seconds(lambda run=run: write_run(tempfile.mkdtemp(dir=folder), run), repeats=1),
-        )
+        yield "Export and report", name, seconds(export, folder, stack, surfaces, parameters, repeats=1)
 
 
 def main():

@@ -13,7 +13,7 @@ from meanshiftseg import InputError, read_image
 from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.files.seeds import read_seeds
 from support.dicom import multi_frame, slice_datasets
-from support.runs import noise_volume, three_result_run
+from support.runs import noise_volume
 
 VOLUME = noise_volume("oblique", (3, 4, 4))
 MARKUPS = {"markups": [{"coordinateSystem": "LPS", "controlPoints": [{"label": "a", "position": [-30, 12.5, -200]}]}]}
@@ -21,7 +21,13 @@ TEXTS = {
     "a.csv": 'name;i;j;k\n"a";1,5;2;1\nb;1;2;1\n',
     "a.fcsv": "# CoordinateSystem = LPS\n0,-30,12.5,-200,0,0,0,1,1,1,0,a,,,2,0\n",
     "a.mrk.json": json.dumps(MARKUPS),
-    "run.json": json.dumps(three_result_run().record()),
+    "run.json": json.dumps(
+        {
+            "format_version": 1,
+            "seeds": [{"name": "A", "lps": [-30, 12.5, -200], "exclude_lps": [[-25, 15, -190]], "candidate": 2}],
+            "parameters": {},
+        }
+    ),
 }
 
 

@@ -12,7 +12,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from meanshiftseg import InputError, read_image
-from meanshiftseg.files.dicom import scan_date
+from meanshiftseg.files.dicom import read_dicom
 from meanshiftseg.geometry.volume import Volume
 from support.dicom import multi_frame, save, slice_datasets
 from support.runs import DIRECTIONS, assert_same_volume, noise_volume
@@ -191,4 +191,4 @@ def test_a_header_that_claims_terabytes(tmp_path):
 
 @pytest.mark.parametrize(("written", "expected"), [("20200131", date(2020, 1, 31)), ("", None)])
 def test_scan_date(tmp_path, written, expected):
-    assert scan_date(save(slice_datasets(noise_volume(), date=written), tmp_path), None) == expected
+    assert read_dicom(save(slice_datasets(noise_volume(), date=written), tmp_path), None)[1].date == expected

@@ -7,6 +7,7 @@ import pytest
 
 from meanshiftseg import InputError
 from meanshiftseg.files.folder import OutputFolder
+from meanshiftseg.files.lock import holding
 from support.runs import folder_contents
 
 OLD = {"a": "old", "sub/b": "old", "gone/c": "old"}
@@ -14,7 +15,7 @@ NEW = {"a": "new", "sub/b": "new", "d": "new"}
 
 
 def write(path, files, stamp=""):
-    with OutputFolder(path).replacing(stamp) as staging:
+    with holding(path), OutputFolder(path).replacing(stamp) as staging:
         for name, text in files.items():
             (staging / name).parent.mkdir(exist_ok=True)
             (staging / name).write_text(text)
@@ -51,7 +52,7 @@ def test_a_full_disk_changes_nothing(tmp_path, monkeypatch, earlier):
     if earlier:
         write(out, earlier)
     before, write_text = sorted(tmp_path.rglob("*")), Path.write_text
-    for room in range(len(NEW) + 2):  # the files, and the two states of the ledger
+    for room in range(len(NEW) + 2):  # the files, and the two states of the inventory
         calls = count()
 
         def write_until_full(path, *args, calls=calls, room=room, **kwargs):
@@ -86,18 +87,18 @@ def test_a_write_that_stops_at_any_move_is_known_unfinished_and_can_be_redone(tm
     assert not list(tmp_path.glob("*partial*"))
 
 
-def test_a_ledger_cannot_reach_outside_its_folder(tmp_path):
+def test_a_inventory_cannot_reach_outside_its_folder(tmp_path):
     write(tmp_path / "out", {"a": "same"})
     (tmp_path / "outside").write_text("same")
-    ledger = json.loads((path := tmp_path / "out/.meanshiftseg.json").read_text())
-    ledger["files"] |= dict.fromkeys(["../outside", str(tmp_path / "outside")], ledger["files"]["a"])
-    path.write_text(json.dumps(ledger))
+    inventory = json.loads((path := tmp_path / "out/.meanshiftseg.json").read_text())
+    inventory["files"] |= dict.fromkeys(["../outside", str(tmp_path / "outside")], inventory["files"]["a"])
+    path.write_text(json.dumps(inventory))
     write(tmp_path / "out", NEW)
     assert (tmp_path / "outside").read_text() == "same"
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"files": 1}', '{"files": {"a": 1}}'])
-def test_a_damaged_ledger_protects_every_file(tmp_path, text):
+def test_a_damaged_inventory_protects_every_file(tmp_path, text):
     write(tmp_path, OLD)
     (tmp_path / ".meanshiftseg.json").write_text(text)
     with pytest.raises(InputError, match="not written by"):

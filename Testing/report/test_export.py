@@ -3,7 +3,6 @@
 import csv
 import gzip
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,19 +10,29 @@ import SimpleITK as sitk
 import vtk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from meanshiftseg import SurfaceParameters, __version__, read_image, segment_surfaces
+from meanshiftseg import NoduleParameters, SurfaceParameters, __version__, read_image
 from meanshiftseg.files.models import ellipsoid_polydata
-from meanshiftseg.files.run import Run, label_color
 from meanshiftseg.files.seeds import read_seeds
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid, swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.nodule.inputs import Click
+from meanshiftseg.model.click import Click
 from meanshiftseg.phantoms.microscopy import widefield_nucleus
-from meanshiftseg.report.export import write_run
+from meanshiftseg.study.methods import SURFACE
+from meanshiftseg.study.pipeline import Run, observed
+from meanshiftseg.study.scan import Stack
+from meanshiftseg.study.table import default_color
 from meanshiftseg.surface.pipeline import field_image
 from slicer_host.mrml import empty_scene, slicer
-from support.runs import DIRECTIONS, assert_same_volume, ball_result, expected_labels, noise_volume, three_result_run
+from support.runs import (
+    DIRECTIONS,
+    assert_same_volume,
+    ball_result,
+    expected_labels,
+    noise_volume,
+    three_results,
+    write_results,
+)
 
 NAMES = ['<b>"a"\\n:=é', "=1+1", "two\nlines"]
 
@@ -42,24 +51,26 @@ def load_model_lps(path):
 
 @pytest.mark.parametrize("orientation", DIRECTIONS)
 def test_labels_have_exactly_the_source_grid(tmp_path, orientation):
-    run = three_result_run(orientation)
-    write_run(tmp_path, run, save_image=True)
-    labels = expected_labels(run)
+    volume = noise_volume(orientation)
+    results = three_results(volume)
+    write_results(tmp_path, volume, results, save_image=True)
+    labels = expected_labels(volume, results)
     for name in ("labels.nrrd", "segmentation.seg.nrrd"):
-        assert_same_volume(sitk.ReadImage(tmp_path / name), run.volume.with_voxels(labels))
+        assert_same_volume(sitk.ReadImage(tmp_path / name), volume.with_voxels(labels))
         assert gzip.decompress((tmp_path / name).read_bytes().partition(b"\n\n")[2]) == labels.astype("u1").tobytes()
-    assert_same_volume(read_image(tmp_path / "image.nrrd"), run.volume)
+    assert_same_volume(read_image(tmp_path / "image.nrrd"), volume)
 
 
 @pytest.mark.parametrize("orientation", DIRECTIONS)
 def test_slicer_loads_every_file_in_the_right_place(tmp_path, orientation):
-    run = three_result_run(orientation, NAMES)
-    write_run(tmp_path, run, save_image=True)
+    volume = noise_volume(orientation)
+    results = three_results(volume)
+    write_results(tmp_path, volume, results, NAMES, save_image=True)
     empty_scene()
-    labels = expected_labels(run)
+    labels = expected_labels(volume, results)
     image_node, image = load_volume(tmp_path / "image.nrrd")
-    assert_same_volume(image, run.volume)
-    assert_same_volume(load_volume(tmp_path / "labels.nrrd", 1)[1], run.volume.with_voxels(labels))
+    assert_same_volume(image, volume)
+    assert_same_volume(load_volume(tmp_path / "labels.nrrd", 1)[1], volume.with_voxels(labels))
 
     node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "segmentation.seg.nrrd"))
     segmentation = node.GetSegmentation()
@@ -68,10 +79,10 @@ def test_slicer_loads_every_file_in_the_right_place(tmp_path, orientation):
     assert segmentation.GetNumberOfLayers() == 1
     for label, segment_id, segment in zip((1, 3), segmentation.GetSegmentIDs(), segments, strict=True):
         voxels = slicer.util.arrayFromSegmentBinaryLabelmap(node, segment_id, image_node)
-        assert_same_volume(image.with_voxels(voxels != 0), run.volume.with_voxels(labels == label))
-        assert segment.GetColor() == pytest.approx(label_color(label), abs=1e-3)
+        assert_same_volume(image.with_voxels(voxels != 0), volume.with_voxels(labels == label))
+        assert segment.GetColor() == pytest.approx(default_color(label), abs=1e-3)
         points_lps = load_model_lps(tmp_path / f"models/00{label}_ellipsoid.vtk")
-        assert run.results[label - 1].ellipsoid.relative_distance(points_lps) == pytest.approx(1, abs=1e-4)
+        assert results[label - 1].ellipsoid.relative_distance(points_lps) == pytest.approx(1, abs=1e-4)
 
     table = slicer.modules.tables.logic().AddTable(str(tmp_path / "measurements.csv")).GetTable()
     assert table.GetNumberOfRows() == 3
@@ -81,12 +92,13 @@ def test_slicer_loads_every_file_in_the_right_place(tmp_path, orientation):
 def test_a_surface_with_its_field_and_a_tiff_for_fiji(tmp_path):
     stack = widefield_nucleus()
     parameters = SurfaceParameters(radius=stack.radius, unit="um")
-    run = Run(stack.image, segment_surfaces(stack.image, stack.seeds, parameters=parameters), parameters)
-    write_run(tmp_path, run, label_tiff=True, save_fields=True)
-    (surface,) = run.results
+    volume = Volume.of(stack.image)
+    results = SURFACE.pipeline.segment(Run(Stack(volume), parameters), [Click(stack.seeds[0])])
+    write_results(tmp_path, volume, results, parameters=parameters, label_tiff=True, save_fields=True)
+    surface = results[0].computed
     tiff = Volume.of(read_image(tmp_path / "labels.tif"))
-    np.testing.assert_array_equal(tiff.voxels, expected_labels(run))
-    assert tiff.grid.spacing_kji == pytest.approx(run.volume.grid.spacing_kji)
+    np.testing.assert_array_equal(tiff.voxels, expected_labels(volume, results))
+    assert tiff.grid.spacing_kji == pytest.approx(volume.grid.spacing_kji)
     assert Volume.of(read_image(tmp_path / "labels.nrrd")).unit == "um"
 
     empty_scene()
@@ -101,22 +113,23 @@ def test_a_surface_with_its_field_and_a_tiff_for_fiji(tmp_path):
 def test_more_labels_than_a_byte_holds(tmp_path):
     volume = noise_volume()
     results = [ball_result(volume, (6, n // 20, n % 20), 0.1) for n in range(260)]
-    run = replace(three_result_run(), results=results)
-    write_run(tmp_path, run, label_tiff=True)
+    write_results(tmp_path, volume, results, label_tiff=True)
     for name in ("labels.nrrd", "labels.tif"):
-        np.testing.assert_array_equal(Volume.of(read_image(tmp_path / name)).voxels, expected_labels(run))
+        np.testing.assert_array_equal(Volume.of(read_image(tmp_path / name)).voxels, expected_labels(volume, results))
 
 
 def test_a_run_that_found_nothing(tmp_path):
-    write_run(tmp_path, replace(three_result_run(), results=[]))
+    write_results(tmp_path, noise_volume(), [])
     assert (tmp_path / "measurements.csv").read_text() == "label,name,status,reason\n"
     assert not Volume.of(read_image(tmp_path / "labels.nrrd")).voxels.any()
 
 
 def test_the_table_the_page_and_the_record(tmp_path):
-    run = three_result_run(names=NAMES)
-    clicks = [Click(result.seed, exclude=[run.results[1].seed], candidate=0) for result in run.results]
-    write_run(tmp_path, replace(run, clicks=clicks))
+    volume = noise_volume()
+    results = three_results(volume)
+    clicks = [Click(result.seed, exclude=[results[1].seed], candidate=0) for result in results]
+    observations = [observed(*pair, NoduleParameters(), volume) for pair in zip(results, clicks, strict=True)]
+    write_results(tmp_path, volume, observations, NAMES)
     with (tmp_path / "measurements.csv").open(encoding="utf-8", newline="") as file:
         rows = [(row["label"], row["name"], row["status"], row["volume_mm3"][:5]) for row in csv.DictReader(file)]
     assert rows == [
@@ -134,7 +147,7 @@ def test_the_table_the_page_and_the_record(tmp_path):
     assert (record["format_version"], record["package_version"]) == (1, __version__)
     assert "Okada" in record["references"][0]
     for seed, click in zip(read_seeds(tmp_path / "run.json"), clicks, strict=True):
-        replayed = seed.click(run.volume.grid)
+        replayed = seed.click(volume.grid)
         np.testing.assert_array_equal([replayed.seed, *replayed.exclude], [click.seed, *click.exclude])
         assert replayed.candidate == 0
 

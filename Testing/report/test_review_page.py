@@ -8,7 +8,8 @@ import pytest
 
 from meanshiftseg.report.picture import draw
 from meanshiftseg.report.review_page import Entry, write_review_page
-from support.runs import three_result_run
+from meanshiftseg.study.methods import NODULE
+from support.runs import noise_volume, three_results
 
 COUNT = 2000
 HOSTILE = '</template><img src=x onerror="document.title=1">'
@@ -32,8 +33,8 @@ document.body.textContent = JSON.stringify(seen);
 
 def test_two_thousand_objects_in_a_browser(tmp_path):
     browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
-    run = three_result_run()
-    (picture := tmp_path / "1.svg").write_text(draw(run.volume, run.results[0], is_lung=True), encoding="utf-8")
+    volume = noise_volume()
+    (picture := tmp_path / "1.svg").write_text(draw(volume, three_results(volume)[0], is_lung=True), encoding="utf-8")
     accepted = {"name": "Nodule 1", "status": "accepted", "reason": ""}
     rows = [
         {"case": f"c{n}", **accepted, "volume_mm3": n + 1.0, "equivalent_diameter_mm": n / 99} for n in range(COUNT)
@@ -42,7 +43,7 @@ def test_two_thousand_objects_in_a_browser(tmp_path):
     rows[900] |= {"follow_up_status": "failed", "follow_up_reason": "It has gone."}
     entries = [Entry(row, "a/report.html", [picture]) for row in rows]
     entries.append(Entry({"case": HOSTILE, "status": "error", "reason": HOSTILE}))
-    write_review_page(page := tmp_path / "report.html", "nodule", list(rows[0]), lambda: iter(entries))
+    write_review_page(page := tmp_path / "report.html", NODULE, list(rows[0]), lambda: iter(entries))
     with page.open("a") as file:
         file.write(USER)
 

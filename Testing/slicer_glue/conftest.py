@@ -16,6 +16,8 @@ from meanshiftseg.phantoms.microscopy import nuclei_cluster
 def scene():
     yield empty_scene()
     vars(slicer.modules).pop("SegmentEditorWidget", None)
+    for name in ("PriorMeanShift", "MSGVFSurface"):
+        application.unload_module(name)
 
 
 @pytest.fixture

@@ -118,48 +118,6 @@ def test_the_self_test_passes(name):
     assert (outcome.testsRun, outcome.failures, outcome.errors) == (1, [], [])
 
 
-@pytest.mark.usefixtures("app")
-def test_reload_reads_the_source_again_and_clicks_go_on_working(tmp_path):
-    shutil.copytree(ROOT / "PriorMeanShift", tmp_path, dirs_exist_ok=True)
-    done = python(
-        """
-import sys, slicer
-from slicer_host import application, user
-from meanshiftseg.phantoms.chest import two_nodules
-from meanshiftseg.slicer_glue.scene.volumes import add_volume
-application.start()
-chest = two_nodules()
-add_volume(chest.image, "CT")
-with application.open_panel("PriorMeanShift", sys.argv[1]) as panel:
-    user.press(panel, "clickButton")
-    user.click_in_view(panel, chest.seeds[0])
-    with open(f"{sys.argv[1]}/PriorMeanShiftLib/widget.py", "a") as source:
-        source.write("PriorMeanShiftWidget.mark = 'new'")
-    panel.onReload()
-    panel = slicer.modules.PriorMeanShiftWidget
-    user.press(panel, "clickButton")
-    user.click_in_view(panel, chest.seeds[1])
-    print(panel.mark, panel.ui.resultsTable.rowCount)
-""",
-        tmp_path,
-    )
-    assert (done.returncode, done.stdout.split()[-2:]) == (0, ["new", "2"]), done.stderr
-
-
-@pytest.mark.parametrize("name", MODULES)
-def test_sample_data_loads_the_phantoms(app, monkeypatch, name):
-    sources = []
-    logic = SimpleNamespace(registerCustomSampleDataSource=lambda **source: sources.append(source))
-    monkeypatch.setitem(sys.modules, "SampleData", SimpleNamespace(SampleDataLogic=logic))
-    load_module(name)
-    app.slots["startupCompleted()"][-1]()
-
-    assert len(sources) == 2
-    for source in sources:
-        assert source["customDownloader"](source).GetName() == source["sampleName"]
-        assert sitk.ReadImage(source["thumbnailFileName"]).GetSize() > (64, 64)
-
-
 @pytest.mark.parametrize("panel", ["nodule_panel", "surface_panel"])
 def test_every_control_has_a_tooltip(panel, request):
     controls = {

@@ -123,9 +123,9 @@ def test_any_grid_gives_the_same_nodule_and_survives_saving(direction, tmp_path)
 
     logic = PriorMeanShiftLogic()
     (workspace,) = logic.workspaces()
-    (record,) = workspace.records()
-    logic.update(workspace)
-    assert workspace.records() == [record]
+    assert logic.update(workspace) == []
+    assert user.table_rows(workspace.get("Table")) == [pytest.approx(row)]
+    assert not workspace.study_node.history.can_undo  # nothing was taken for an edit
 
 
 @settings(max_examples=8)
@@ -236,9 +236,11 @@ def test_cancelling_keeps_what_is_finished():
     with limit_threads(1):
         _, out = run(image, seeds, progress=cancel)
 
+    statuses = [row["status"] for row in user.table_rows(out.table)]
     logic, finished = PriorMeanShiftLogic(), user.segment_ids(out.segmentation)
-    assert 0 < len(finished) == len(seeds) - len(logic.unfinished(out.workspace)) < len(seeds)
-    logic.redo(out.workspace, logic.unfinished(out.workspace))
+    assert 0 < len(finished) == len(seeds) - statuses.count("waiting") < len(seeds)
+    assert "failed" not in statuses
+    logic.segmentWaiting(out.workspace)
     assert user.segment_ids(out.segmentation)[: len(finished)] == finished
     assert len(user.segment_ids(out.segmentation)) == len(seeds)
 
@@ -267,7 +269,7 @@ def test_export_writes_what_the_command_line_writes(chest, tmp_path):
 
 def test_a_scene_from_a_later_release_is_refused(chest):
     _, out = run(chest.image, chest.seeds)
-    out.workspace.node.SetParameter("FormatVersion", "2")
+    out.workspace.node.SetParameter("FormatVersion", "3")
     with pytest.raises(ms.InputError, match="update"):
         PriorMeanShiftLogic().update(out.workspace)
 
@@ -300,7 +302,7 @@ def test_a_segment_edited_during_a_run_keeps_its_voxels(chest):
     edit = whole.copy()
     edit[: round(np.argwhere(whole)[:, 0].mean())] = False
 
-    logic.redo(out.workspace, progress=lambda *_: user.paint(out.segmentation, first, volume, edit))
+    logic.segmentAgain(out.workspace, progress=lambda *_: user.paint(out.segmentation, first, volume, edit))
 
     assert np.array_equal(user.voxels_of(out.segmentation, first, volume), edit)
     left = user.voxels_of(out.segmentation, user.segment_ids(out.segmentation)[1], volume)

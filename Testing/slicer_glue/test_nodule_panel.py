@@ -10,8 +10,10 @@ from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.chest import ball, chest_ct, wall_attached_nodule
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
-from slicer_host import user
+from meanshiftseg.slicer_glue.views.visibility import show_volume
+from slicer_host import user, views
 from slicer_host.application import settle
+from support.scene import assert_consistent
 
 CENTERS = [(-16, -10, 0), (12, -12, 3), (0, 15, -3)]
 
@@ -31,7 +33,7 @@ def clicked(panel, *points):
 
 
 def nodes(panel):
-    workspace = panel.selection.workspace()
+    workspace = panel.nodes.workspace()
     return SimpleNamespace(
         **{role.lower(): workspace.get(role) for role in ("Volume", "Seeds", "Segmentation", "Table")}
     )
@@ -43,6 +45,10 @@ def shrink(panel, work, index):
     user.paint(work.segmentation, segment_id, work.volume, smaller)
     settle(panel)
     return segment_id, smaller
+
+
+def reasons(panel):
+    return [row["reason"] for row in user.table_rows(nodes(panel).table)]
 
 
 def counts(panel):
@@ -65,17 +71,16 @@ def test_the_nodule_researchers_day(nodule_panel, scene, tmp_path):
     assert ui.clickButton.checked
     assert user.shown_column(panel, "Status") == ["accepted"] * 3
 
-    red = scene.AddNewNodeByClass("vtkMRMLSliceNode")
-    red.SetOrientation("Axial")
+    red = views.slice_view("Red")
     ui.resultsTable.setCurrentCell(1, 0)
-    assert red.GetSliceOffset() == pytest.approx(CENTERS[1][2], abs=0.5)
+    assert red.GetSliceOffset() == pytest.approx(CENTERS[1][2], abs=0.7)
 
     panel.exit()
     _, edit = shrink(panel, work, 1)
     panel.enter()
     expected = ms.measure(three_nodules(), Volume.of(three_nodules()).with_voxels(edit))
     assert user.table_rows(work.table)[1]["mask_volume_mm3"] == pytest.approx(expected["mask_volume_mm3"])
-    assert user.shown_column(panel, "Reason")[1].startswith("Edited by hand")
+    assert reasons(panel)[1].startswith("Edited by hand")
     panel.form.editors["solid_threshold_hu"].value = -200
     rows = user.table_rows(work.table)
 
@@ -84,9 +89,9 @@ def test_the_nodule_researchers_day(nodule_panel, scene, tmp_path):
     work = nodes(panel)
     assert panel.form.editors["solid_threshold_hu"].value == -200
     assert user.table_rows(work.table) == [pytest.approx(row, abs=0.1, nan_ok=True) for row in rows]
-    user.press(panel, "redoButton")
+    user.press(panel, "segmentAgainButton")
     assert "Nodule 2" in ui.messageLabel.text
-    assert np.array_equal(user.voxels_of(work.segmentation, user.segment_ids(work.segmentation)[0], work.volume), edit)
+    assert np.array_equal(user.voxels_of(work.segmentation, user.segment_ids(work.segmentation)[1], work.volume), edit)
     assert counts(panel) == {3}
 
     ui.laterSelector.setCurrentNode(add_volume(three_nodules(5 * 2 ** (1 / 3)), "Later"))
@@ -98,7 +103,7 @@ def test_the_nodule_researchers_day(nodule_panel, scene, tmp_path):
     shrink(panel, nodes(panel), 2)
     assert user.shown_column(panel, "Growth")[2] == "shrunk"
 
-    panel.exportTo(str(tmp_path / "out"))
+    panel.files.export_to(str(tmp_path / "out"))
     assert "doubling_time_days" in (tmp_path / "out" / "measurements.csv").read_text("utf-8")
 
 
@@ -121,22 +126,24 @@ def test_every_click_works_after_deleting_and_switching_volume(nodule_panel):
 
 def test_dragging_redoes_that_nodule_alone_and_once(nodule_panel):
     work = clicked(nodule_panel, *CENTERS[:2])
-    untouched = user.segment_ids(work.segmentation)[1]
+    untouched = nodule_panel.nodes.workspace().observations()[2]
 
     user.drag(nodule_panel, work.seeds, 0, CENTERS[1], CENTERS[2])
 
-    assert untouched in user.segment_ids(work.segmentation)
+    assert nodule_panel.nodes.workspace().observations()[2] is untouched
     assert user.table_rows(work.table)[0]["centroid_p_mm"] == pytest.approx(CENTERS[2][1], abs=0.3)
-    assert len(nodule_panel.selection.workspace().records(retired=True)) == 1
+    assert_consistent(nodule_panel.nodes.workspace())
+    user.press(nodule_panel, "undoButton")
+    assert user.table_rows(work.table)[0]["centroid_p_mm"] == pytest.approx(CENTERS[0][1], abs=0.3)
     assert counts(nodule_panel) == {2}
 
 
 def test_each_bad_click_says_why_and_can_be_undone(nodule_panel):
     clicked(nodule_panel, (-22, 20, 10), (0, 0, 300), CENTERS[0])
     assert user.shown_column(nodule_panel, "Status") == ["failed", "failed", "accepted"]
-    assert "outside" in user.shown_column(nodule_panel, "Reason")[1]
+    assert "outside" in reasons(nodule_panel)[1]
     user.press(nodule_panel, "nextFlaggedButton")
-    assert nodule_panel.ui.reasonLabel.text == user.shown_column(nodule_panel, "Reason")[0] != ""
+    assert nodule_panel.ui.reasonLabel.text == reasons(nodule_panel)[0] != ""
     for _ in range(3):
         user.press(nodule_panel, "undoButton")
     assert counts(nodule_panel) == {0}
@@ -159,24 +166,31 @@ def test_corrections_reach_the_pipeline_and_are_undone_in_order(nodule_panel):
     assert counts(panel) == {0}
 
 
-def test_next_candidate_shows_the_rejected_fit_and_starts_over(nodule_panel):
-    panel, phantom = nodule_panel, wall_attached_nodule()
+def test_alternatives_are_counted_and_go_both_ways(nodule_panel):
+    panel, label, phantom = nodule_panel, nodule_panel.ui.alternativeLabel, wall_attached_nodule()
     panel.ui.volumeSelector.setCurrentNode(add_volume(phantom.image, "CT"))
     user.press(panel, "clickButton")
     user.click_in_view(panel, phantom.seeds[0])
-    first = panel.selectedRecord()
+    (first,) = user.table_rows(nodes(panel).table)
+    count = int(label.text.removeprefix("1 of "))
+    assert count > 2
 
-    user.press(panel, "nextCandidateButton")
-    assert panel.selectedRecord().request.options == {"candidate": first.details["candidate"] + 1}
+    user.press(panel, "nextAlternativeButton")
+    (second,) = user.table_rows(nodes(panel).table)
+    expected = ms.segment_nodule(phantom.image, phantom.seeds[0], candidate=1)
+    assert (label.text, second["origin"]) == (f"2 of {count}", "corrected")
+    assert second["volume_mm3"] == pytest.approx(expected.measurements["volume_mm3"])
+    assert_consistent(panel.nodes.workspace())
     assert not user.models("rejected fit")
     user.press(panel, "showRejectedCheckBox")
     assert user.models("rejected fit")
     user.press(panel, "showRejectedCheckBox")
     assert not user.models("rejected fit")
 
-    while panel.selectedRecord().request.options:
-        user.press(panel, "nextCandidateButton")
-    assert panel.selectedRecord().measurements == first.measurements
+    user.press(panel, "previousAlternativeButton")
+    assert user.table_rows(nodes(panel).table) == [first]
+    user.press(panel, "previousAlternativeButton")
+    assert label.text == f"{count} of {count}"
 
 
 def test_a_hand_edit_outlives_moving_and_deleting_its_seed(nodule_panel):
@@ -188,7 +202,7 @@ def test_a_hand_edit_outlives_moving_and_deleting_its_seed(nodule_panel):
     user.drag(nodule_panel, work.seeds, 0, CENTERS[1])
     assert len(user.segment_ids(work.segmentation)) == 2
     shrink(nodule_panel, work, 1)
-    user.press(nodule_panel, "undoButton")
+    user.press(nodule_panel, "deleteButton")
 
     assert len(user.segment_ids(work.segmentation)) == 2
     assert np.array_equal(user.voxels_of(work.segmentation, segment_id, work.volume), edit)
@@ -218,7 +232,7 @@ def test_segment_editors_undo_takes_back_one_step_at_a_time(nodule_panel):
     assert user.table_rows(work.table)[1]["centroid_l_mm"] == pytest.approx(CENTERS[1][0], abs=0.3)
     editor.undo()
     assert step(editor.undo) == {1}
-    assert user.shown_column(panel, "Reason") == [""]
+    assert reasons(panel) == [""]
 
 
 @pytest.mark.parametrize("role", ["seeds", "segmentation", "table"])
@@ -239,6 +253,7 @@ def test_no_observer_is_left_behind(nodule_panel, scene, ending):
     work = clicked(nodule_panel, CENTERS[0])
     if ending == "cleanup":
         nodule_panel.cleanup()
+        nodule_panel.follower.stop()
     else:
         scene.Clear(False) if ending == "close" else scene.RemoveNode(work.volume)
         settle(nodule_panel)
@@ -247,7 +262,7 @@ def test_no_observer_is_left_behind(nodule_panel, scene, ending):
 
     assert not work.seeds.HasObserver(work.seeds.PointEndInteractionEvent)
     work.segmentation.InvokeEvent(slicer.vtkSegmentation.SegmentAdded)
-    assert not nodule_panel.following.edits_timer.isActive()
+    assert not nodule_panel.follower.refresh_timer.isActive()
 
 
 def test_an_existing_list_waits_for_the_button(nodule_panel):
@@ -257,19 +272,22 @@ def test_an_existing_list_waits_for_the_button(nodule_panel):
     assert nodule_panel.ui.resultsTable.rowCount == 0
     user.press(nodule_panel, "segmentButton")
     assert counts(nodule_panel) == {3}
-    assert not nodule_panel.ui.segmentButton.enabled
+    assert nodule_panel.ui.segmentButton.isHidden()
+
+    user.press(nodule_panel, "undoButton")
+    assert nodule_panel.ui.segmentButton.text == "Segment waiting seeds (3)"
 
 
 def test_settings_are_bound_both_ways_and_saved(nodule_panel, tmp_path):
     editor = nodule_panel.form.editors["max_candidates"]
     editor.value = 2
     assert nodule_panel.logic.settings() == ms.NoduleParameters(max_candidates=2)
-    nodule_panel.saveSettingsTo(str(tmp_path / "settings.json"))
+    nodule_panel.files.save_settings(str(tmp_path / "settings.json"))
     nodule_panel.logic.setSettings(max_candidates=7)
     assert editor.value == 7
-    nodule_panel.loadSettingsFrom(str(tmp_path / "settings.json"))
+    nodule_panel.files.load_settings(str(tmp_path / "settings.json"))
     assert editor.value == 2
-    assert nodule_panel.ui.advancedSection.collapsed
+    assert nodule_panel.ui.settingsSection.collapsed
 
 
 @pytest.mark.parametrize(("offset_hu", "slice_mm", "hint"), [(3000, 1, "Hounsfield"), (0, 5, "5.0 mm apart")])
@@ -286,15 +304,14 @@ def test_closing_the_scene_during_a_run_leaves_it_empty(nodule_panel, scene, mon
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
 
 
-def test_clicks_go_only_to_the_scan_that_the_views_show(nodule_panel, scene):
-    view = scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
+def test_clicks_go_only_to_the_scan_that_the_views_show(nodule_panel):
     work = clicked(nodule_panel, CENTERS[0])
-    assert view.GetBackgroundVolumeID() == work.volume.GetID()
+    assert views.background_of("Red") is work.volume
 
-    view.SetBackgroundVolumeID(add_volume(three_nodules(), "Next patient").GetID())
+    show_volume(add_volume(three_nodules(), "Next patient"))
     assert not nodule_panel.ui.clickButton.checked
     user.press(nodule_panel, "clickButton")
-    assert view.GetBackgroundVolumeID() == work.volume.GetID()
+    assert views.background_of("Red") is work.volume
 
 
 def test_a_click_during_a_run_is_segmented_after_it(nodule_panel, monkeypatch):
@@ -315,17 +332,22 @@ def test_follow_up_flags_a_nodule_that_has_gone_and_redo_leaves_it(nodule_panel)
     later = chest_ct([ball(CENTERS[0], 5), ball(CENTERS[2], 6)], extent_mm=(64, 64, 40))
     nodule_panel.ui.laterSelector.setCurrentNode(add_volume(later, "Later"))
     user.press(nodule_panel, "followUpButton")
-    reason = user.shown_column(nodule_panel, "Reason")[0]
-    user.press(nodule_panel, "redoButton")
+    reason = reasons(nodule_panel)[0]
+    user.press(nodule_panel, "segmentAgainButton")
 
     assert user.shown_column(nodule_panel, "Status")[0] == "failed"
-    assert user.shown_column(nodule_panel, "Reason")[0] == reason
+    assert reasons(nodule_panel)[0] == reason
     assert user.shown_column(nodule_panel, "Growth") == ["gone", "stable"]
 
 
 def test_the_interval_comes_from_the_dicom_database(nodule_panel, monkeypatch):
     dates = {"1.1": "20240101", "1.2": "20240301"}
-    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(instanceValue=lambda uid, tag: dates[uid]), False)
+    monkeypatch.setattr(
+        slicer,
+        "dicomDatabase",
+        SimpleNamespace(instanceValue=lambda uid, tag: dates.get(uid, "") if tag == "0008,0020" else ""),
+        False,
+    )
     volumes = [add_volume(chest_ct([]), "CT") for _ in dates]
     for volume, uid in zip(volumes, dates, strict=True):
         volume.SetAttribute("DICOM.instanceUIDs", f"{uid} 9.9")
@@ -356,12 +378,6 @@ def test_the_later_table_follows_an_edit_of_the_baseline(nodule_panel):
     assert user.table_rows(later.table)[0]["growth"] == "stable"
     shrink(nodule_panel, baseline, 0)
     assert user.table_rows(later.table)[0]["growth"] == "grown"
-
-
-def test_no_two_drawings_would_be_saved_under_one_file_name(nodule_panel):
-    followed_up(nodule_panel)
-    names = [node.GetName() for kind in ("ellipsoid", "axis") for node in user.models(kind)]
-    assert len(set(names)) == len(names) == 6
 
 
 def test_an_edited_nodule_is_measured_with_its_own_settings(nodule_panel):

@@ -19,6 +19,7 @@ from meanshiftseg.surface import pipeline
 from MSGVFSurface import MSGVFSurfaceLogic
 from slicer_host import user
 from slicer_host.application import settle
+from support.scene import assert_consistent
 
 SPHERE_UM3 = 4 / 3 * np.pi * 2**3
 
@@ -126,7 +127,7 @@ def test_the_microscopists_day(surface_panel, nuclei, tmp_path, monkeypatch):
     seeds = np.subtract(nuclei.seeds, nuclei.image.GetOrigin())
     user.press(panel, "clickButton")
     user.click_in_view(panel, seeds[0])
-    workspace = panel.selection.workspace()
+    workspace = panel.nodes.workspace()
     (rough,) = user.table_rows(workspace.get("Table"))
     assert rough["mean_intensity_ch1"] == pytest.approx(2 * rough["mean_intensity_ch2"])
 
@@ -144,20 +145,22 @@ def test_the_microscopists_day(surface_panel, nuclei, tmp_path, monkeypatch):
 
     user.press(panel, "findAllButton")
     assert len(user.segment_ids(workspace.get("Segmentation"))) == len(nuclei.seeds)
-    others = user.segment_ids(workspace.get("Segmentation"))[1:]
+    others = list(workspace.observations().values())[1:]
     user.drag(panel, workspace.get("Seeds"), 0, seeds[0] + 0.4)
-    assert user.segment_ids(workspace.get("Segmentation"))[:-1] == others
+    assert list(workspace.observations().values())[1:] == others
+    assert_consistent(workspace)
     assert not user.models("comparison")
 
     user.save_and_reopen(tmp_path / "day.mrb")
     settle(panel)
-    panel.exportTo(str(tmp_path / "out"))
+    panel.files.export_to(str(tmp_path / "out"))
+    assert panel.ui.messageLabel.text.startswith("Exported")
     rows = list(csv.DictReader((tmp_path / "out" / "measurements.csv").read_text("utf-8-sig").splitlines()))
     assert sum(float(row["volume_um3"] or 0) for row in rows) == pytest.approx(sum(nuclei.volumes_um3), rel=0.15)
     assert len(list((tmp_path / "out" / "models").glob("*surface*"))) == len(nuclei.seeds)
     assert ms.read_image(tmp_path / "out" / "labels.tif").GetSpacing() == pytest.approx(nuclei.image.GetSpacing())
 
-    panel.saveSettingsTo(str(tmp_path / "settings.json"))
+    panel.files.save_settings(str(tmp_path / "settings.json"))
     (tmp_path / "stacks").mkdir()
     write_stack(tmp_path / "stacks" / "next.tif", sphere())
     command = ["batch", "surface", tmp_path / "stacks", "--settings", tmp_path / "settings.json", "--channel", "2"]
@@ -168,7 +171,7 @@ def test_a_stack_without_calibration_waits_for_a_voxel_size(surface_panel, tmp_p
     ui = surface_panel.ui
     surface_panel.importing.open(write_stack(tmp_path / "plain.tif", sphere(), calibrated=False))
     user.press(surface_panel, "importButton")
-    assert "voxel size" in ui.messageLabel.text
+    assert "voxel size" in ui.importMessageLabel.text
     assert ui.volumeSelector.currentNode() is None
 
     ui.spacingXSpinBox.value, ui.spacingYSpinBox.value, ui.spacingZSpinBox.value = 0.064, 0.064, 0.2
@@ -182,7 +185,7 @@ def test_the_unit_belongs_to_the_volume(surface_panel):
     settle(panel)
     user.press(panel, "clickButton")
     user.click_in_view(panel, (0, 0, 0))
-    table = panel.selection.workspace().get("Table")
+    table = panel.nodes.workspace().get("Table")
     size = user.table_rows(table)[0]["volume"]
 
     unit.currentIndex = unit.findText("µm")
@@ -224,12 +227,13 @@ def test_the_cancel_button_keeps_what_is_finished(surface_panel, nuclei, monkeyp
     with limit_threads(1):
         user.press(panel, "segmentButton")
 
-    finished = len(user.models("surface"))
+    finished = user.shown_column(panel, "Status").count("accepted")
     assert 0 < finished < len(nuclei.seeds)
+    assert user.shown_column(panel, "Status").count("waiting") == len(nuclei.seeds) - finished
     assert "Cancelled" in ui.messageLabel.text
     assert ui.progressFrame.isHidden()
     user.press(panel, "segmentButton")
-    assert len(user.models("surface")) > finished
+    assert user.shown_column(panel, "Status").count("accepted") > finished
 
 
 def test_axes_and_time_point_can_be_chosen(surface_panel, tmp_path):
@@ -248,7 +252,7 @@ def test_axes_and_time_point_can_be_chosen(surface_panel, tmp_path):
 def test_later_work_keeps_the_unit_of_the_first_run():
     volume, out = run(without_unit(sphere()), [(0, 0, 0)], radius=2.0, unit="um")
     logic = MSGVFSurfaceLogic()
-    for work in (lambda: logic.redo(out.workspace), lambda: logic.run(volume, segmentation=out.segmentation)):
+    for work in (lambda: logic.segmentAgain(out.workspace), lambda: logic.run(volume, segmentation=out.segmentation)):
         work()
         logic.refresh(out.workspace)
         assert user.table_rows(out.table)[0]["volume_um3"] == pytest.approx(SPHERE_UM3, rel=0.1)
@@ -259,12 +263,12 @@ def test_the_unit_of_another_volume_never_reaches_a_stack(surface_panel, tmp_pat
     stack, out = run(sphere(), [(0, 0, 0)], radius=2.0)
     panel.ui.volumeSelector.setCurrentNode(add_volume(without_unit(sphere()), "MR"))
     unit.currentIndex = unit.findText("mm")
-    panel.saveSettingsTo(str(tmp_path / "mr.json"))
+    panel.files.save_settings(str(tmp_path / "mr.json"))
 
-    panel.logic.redo(out.workspace)
+    panel.logic.segmentAgain(out.workspace)
     assert "volume_um3" in user.table_rows(out.table)[0]
     panel.ui.volumeSelector.setCurrentNode(stack)
-    panel.loadSettingsFrom(str(tmp_path / "mr.json"))
+    panel.files.load_settings(str(tmp_path / "mr.json"))
     assert unit.currentText == "µm"
 
 
@@ -278,5 +282,5 @@ def test_the_outline_can_be_made_generous(surface_panel):
     (tight,) = user.shown_column(panel, "Volume")
 
     outline.currentIndex = outline.findText("Generous")
-    user.press(panel, "redoButton")
+    user.press(panel, "segmentAgainButton")
     assert float(user.shown_column(panel, "Volume")[0]) > float(tight)

@@ -1,8 +1,4 @@
-"""Enough of the desktop application to open a module's panel.
-
-The Qt binding is open. Where ``qt`` is already loaded, as in a program that embeds the real PythonQt, it is used as it
-is; otherwise PySide6 stands in. Where SLICER_SOURCE names a checkout of Slicer, its own base classes are used.
-"""
+"""Enough of the desktop application to open a module's panel in CI. ``Testing/desktop`` drives the real one."""
 
 import importlib.util
 import os
@@ -10,7 +6,7 @@ import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import slicer
 
@@ -19,50 +15,25 @@ from slicer_host.mrml import application_logic
 ROOT = Path(__file__).resolve().parents[2]
 
 
-class _Signals:
-    """Keeps what is connected by signature, for a test to emit."""
-
-    def __init__(self):
-        self.slots = {}
-
-    def connect(self, signature, slot):
-        self.slots.setdefault(signature, []).append(slot)
-
-    def disconnect(self, signature, slot):
-        self.slots.pop(signature, None)
-
-
 @cache
 def start():
     """Set ``slicer.app``. Raises ImportError, naming it, if a system library that Qt needs is missing."""
     logic = application_logic()
-    if "qt" not in sys.modules:
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-        from slicer_host import qt_adapter
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    from slicer_host import qt_adapter, scripted_module
 
-        qt_adapter.install()
+    qt_adapter.install()
     import qt
 
-    signals, settings = _Signals(), qt.QSettings(f"{logic.GetTemporaryPath()}/Slicer.ini", qt.QSettings.IniFormat)
     slicer.app = SimpleNamespace(
-        applicationName="Slicer",
         applicationLogic=lambda: logic,
-        connect=signals.connect,
-        slots=signals.slots,
-        moduleManager=_Signals,
+        connect=lambda signal, slot: None,  # the application never finishes starting, nor quits
+        layoutManager=lambda: None,  # no view is drawn
         processEvents=lambda: qt.QApplication.processEvents(),
         testingEnabled=lambda: True,  # no dialog opens
-        translate=lambda context, text: text,
-        userSettings=lambda: settings,
     )
-    if source := os.environ.get("SLICER_SOURCE"):
-        sys.modules.setdefault("ctk", ModuleType("ctk"))
-        slicer.__path__.append(str(Path(source, "Base", "Python", "slicer")))
-    else:
-        from slicer_host import scripted_module
-
-        sys.modules["slicer.ScriptedLoadableModule"] = scripted_module
-        sys.modules["slicer.i18n"] = SimpleNamespace(tr=lambda text: text, translate=slicer.app.translate)
+    sys.modules["slicer.ScriptedLoadableModule"] = scripted_module
+    sys.modules["slicer.i18n"] = SimpleNamespace(tr=lambda text: text, translate=lambda context, text: text)
 
 
 def start_or_skip():
@@ -84,52 +55,60 @@ def load_module(name, folder=None):
     spec.loader.exec_module(entry)
     description = SimpleNamespace(path=str(path), name=name)
     setattr(slicer.modules, name.lower(), description)
-    description.instance = getattr(entry, name)(description)
+    unload_module(name)
+    setattr(slicer.modules, f"{name}Instance", getattr(entry, name)(description))
     assert hasattr(entry, f"{name}Widget")
     return entry
 
 
-@contextmanager
-def open_panel(name, folder=None):
-    """A module's widget, entered. An exception in a slot or observer, which Slicer would only print, is raised."""
-    import qt
+def unload_module(name):
+    if instance := vars(slicer.modules).pop(f"{name}Instance", None):
+        instance.stopFollowing()
+        instance.removeObservers()
 
+
+@contextmanager
+def raising_printed_errors():
+    """Raise, on leaving, an exception from a slot or an observer, which Slicer would only print."""
     errors, usual_hook = [], sys.excepthook
     sys.excepthook = lambda kind, error, traceback: errors.append(error.with_traceback(traceback))
-    load_module(name, folder)
-
-    def current():
-        return getattr(slicer.modules, f"{name}Widget")
-
-    class Representation(qt.QWidget):
-        isEntered = False
-
-        def reload(self):
-            setattr(slicer.modules, f"{name}Widget", getattr(sys.modules[name], f"{name}Widget")(self))
-            current().setup()
-
-    parent = Representation()
-    parent.setLayout(qt.QVBoxLayout())
-    getattr(slicer.modules, name.lower()).widgetRepresentation = lambda: parent
     try:
-        parent.reload()
-        parent.isEntered = True
-        current().enter()
-        yield current()
-        settle(current())
+        yield
     finally:
-        current().cleanup()
-        for child in slicer.util.findChildren(parent):
-            if hasattr(child, "currentNode"):
-                child.setMRMLScene(None)
         sys.excepthook = usual_hook
         if errors:
             raise errors[0]
 
 
+@contextmanager
+def open_panel(name, folder=None):
+    """A module's widget, entered, with its kernels ready."""
+    import qt
+
+    parent = qt.QWidget()
+    parent.setLayout(qt.QVBoxLayout())
+    with raising_printed_errors():
+        widget = getattr(load_module(name, folder), f"{name}Widget")(parent)
+        try:
+            widget.setup()
+            widget.enter()
+            widget.warmUp.wait()
+            yield widget
+            settle(widget)
+        finally:
+            widget.cleanup()
+            unload_module(name)
+            for child in slicer.util.findChildren(parent):
+                if hasattr(child, "currentNode"):
+                    child.setMRMLScene(None)
+
+
 def settle(widget):
     """Run the event loop until the panel has nothing left to do, without waiting for its timers."""
-    timers = (widget.following.points_timer, widget.following.edits_timer)
+    run_timers(widget.points.timer, widget.tasks.queue_timer, widget.follower.refresh_timer)
+
+
+def run_timers(*timers):
     delays_ms = [timer.interval for timer in timers]
     while any(timer.isActive() for timer in timers):
         for timer in timers:

@@ -10,6 +10,7 @@ import pytest
 from vtkmodules.vtkCommonCore import vtkCollection
 
 slicer = pytest.importorskip("slicer", exc_type=ImportError)  # the reason names any missing system library
+from slicer_host import views  # noqa: E402
 
 _LOGICS = {
     "Colors": "vtkSlicerColorLogic",
@@ -53,6 +54,7 @@ def application_logic():
         application.SetModuleLogic(name, logic)
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    views.add_views(application)
     return application
 
 
@@ -60,4 +62,5 @@ def empty_scene():
     """``slicer.mrmlScene``, as after File > Close Scene."""
     scene = application_logic().GetMRMLScene()
     scene.Clear(False)
+    views.lay_out(application_logic())
     return scene

@@ -70,6 +70,9 @@ class _Signal:
         self._sender, self._name = sender, name
         self._connected = _connections.setdefault((id(sender), name), [])
 
+    def __call__(self, *arguments):
+        getattr(self._sender, self._name).emit(*map(_unwrap, arguments))
+
     def connect(self, function, argument_count=None):
         """PythonQt drops surplus arguments only for plain functions and methods."""
         if inspect.isfunction(function) or inspect.ismethod(function):

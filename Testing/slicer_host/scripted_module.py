@@ -19,9 +19,6 @@ class ScriptedLoadableModuleWidget:
     def setup(self):
         """Slicer adds its Reload and Test section here."""
 
-    def onReload(self):
-        slicer.util.reloadScriptedModule(self.moduleName)
-
     def resourcePath(self, name):
         return str(Path(slicer.util.modulePath(self.moduleName)).parent / "Resources" / name)
 

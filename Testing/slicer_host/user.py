@@ -1,6 +1,5 @@
 """What a user does to a scene, and sees in it."""
 
-import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,18 +7,13 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
-from vtkmodules.vtkCommonTransforms import vtkTransform
 
 from meanshiftseg.geometry.grid import swap_ras_lps
 from slicer_host.application import settle
+from slicer_host.views import slice_view
+from support.scene import models, paint, point_list, rigid_transform, segment_ids, shown_column, table_rows, voxels_of
 
-
-def point_list(points_lps, transform=None):
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "P")
-    node.SetAndObserveTransformNodeID(transform and transform.GetID())
-    for point_ras in swap_ras_lps(np.reshape(points_lps, (-1, 3))):
-        node.AddControlPointWorld(point_ras.tolist())
-    return node
+__all__ = ["models", "paint", "point_list", "rigid_transform", "segment_ids", "shown_column", "table_rows", "voxels_of"]
 
 
 def press(widget, name):
@@ -29,12 +23,15 @@ def press(widget, name):
     settle(widget)
 
 
-def click_in_view(widget, point_lps):
+def click_in_view(widget, point_lps, view_name="Red"):
     """As Slicer's views do it: the point follows the mouse until it is placed in the active list."""
     logic = slicer.app.applicationLogic()
     assert logic.GetInteractionNode().GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.Place
     assert logic.GetInteractionNode().GetPlaceModePersistence()
     node = slicer.mrmlScene.GetNodeByID(logic.GetSelectionNode().GetActivePlaceNodeID())
+    view = slice_view(view_name)
+    view.JumpSliceByOffsetting(*swap_ras_lps(point_lps))
+    slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCrosshairNode").SetCursorPositionXYZ([0.0, 0.0, 0.0], view)
     index = node.AddControlPoint(0, 0, 0)
     node.SetNthControlPointPositionWorld(index, swap_ras_lps(point_lps).tolist(), node.PositionPreview)
     settle(widget)
@@ -49,37 +46,6 @@ def drag(widget, node, index, *path_lps):
         settle(widget)
     node.InvokeEvent(node.PointEndInteractionEvent)
     settle(widget)
-
-
-def table_rows(node):
-    table = node.GetTable()
-    columns = [table.GetColumn(n) for n in range(table.GetNumberOfColumns())]
-    return [{each.GetName(): each.GetValue(row) for each in columns} for row in range(table.GetNumberOfRows())]
-
-
-def shown_column(widget, title):
-    table = widget.ui.resultsTable
-    (column,) = (n for n in range(table.columnCount) if table.horizontalHeaderItem(n).text().split("\n")[0] == title)
-    return [table.item(row, column).text() for row in range(table.rowCount)]
-
-
-def segment_ids(segmentation):
-    return list(segmentation.GetSegmentation().GetSegmentIDs())
-
-
-def voxels_of(segmentation, segment_id, volume):
-    """A segment on a volume's grid, by Slicer's own export."""
-    return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segment_id, volume) > 0
-
-
-def paint(segmentation, segment_id, volume, voxels):
-    """Give a segment these voxels, with Slicer's own tools."""
-    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels.astype(np.uint8), segmentation, segment_id, volume)
-
-
-def models(kind):
-    nodes = slicer.util.getNodesByClass("vtkMRMLDisplayableNode")
-    return [node for node in nodes if re.search(rf"{kind}(_\d+)?$", node.GetName())]
 
 
 def segment_editor(segmentation):
@@ -99,15 +65,6 @@ def save_and_reopen(path):
     assert scene.WriteToMRB(str(path))
     scene.Clear(False)
     assert scene.ReadFromMRB(str(path))
-
-
-def rigid_transform(degrees, axis, shift_ras):
-    motion = vtkTransform()
-    motion.Translate(*shift_ras)
-    motion.RotateWXYZ(degrees, *axis)
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
-    node.SetMatrixTransformToParent(motion.GetMatrix())
-    return node
 
 
 def grid_transform(displacement_ras, half_size=60.0, step=2.0):

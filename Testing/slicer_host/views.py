@@ -1,88 +1,76 @@
-"""Slice and 3D views drawn off screen by Slicer's own displayable managers."""
+"""The desktop's four views as MRML, with nothing drawn, and what their controllers do to a segmentation."""
 
-import numpy as np
 import slicer
-import vtkmodules.vtkRenderingFreeType
-import vtkmodules.vtkRenderingOpenGL2  # noqa: F401
-from vtkmodules.util.numpy_support import vtk_to_numpy
-from vtkmodules.vtkRenderingCore import (
-    vtkActor2D,
-    vtkImageMapper,
-    vtkRenderer,
-    vtkRenderWindow,
-    vtkRenderWindowInteractor,
-    vtkWindowToImageFilter,
-)
 
-from slicer_host.mrml import application_logic
-
-_SLICE_MANAGERS = (
-    "vtkMRMLModelSliceDisplayableManager",
-    "vtkMRMLSegmentationsDisplayableManager2D",
-    "vtkMRMLTransformsDisplayableManager2D",
-    "vtkMRMLMarkupsDisplayableManager",
-)
+_ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 
 
-def _picture(view_node, factory, managers, size, prepare):
-    window, renderer, interactor = vtkRenderWindow(), vtkRenderer(), vtkRenderWindowInteractor()
-    window.SetOffScreenRendering(True)
-    window.SetSize(size, size)
-    window.AddRenderer(renderer)
-    interactor.SetRenderWindow(window)
-    factory.SetMRMLApplicationLogic(application_logic())
-    for name in managers:
-        if not factory.IsDisplayableManagerRegistered(name):
-            factory.RegisterDisplayableManager(name)
-    prepare(renderer)
-    group = slicer.vtkMRMLDisplayableManagerGroup()
-    group.Initialize(factory, renderer)
-    group.SetMRMLDisplayableNode(view_node)
-    view_node.Modified()
-    window.Render()
-    if renderer.VisibleActorCount() and view_node.IsA("vtkMRMLViewNode"):
-        renderer.ResetCamera()
-        renderer.GetActiveCamera().Zoom(1.25)
-    grab = vtkWindowToImageFilter()
-    grab.SetInput(window)
-    grab.ReadFrontBufferOff()
-    grab.Update()
-    pixels = np.array(vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(size, size, 3)[::-1])
-    group.SetMRMLDisplayableNode(None)
-    return pixels
+def add_views(application):
+    """They are singletons, and so outlast the closing of a scene."""
+    scene = application.GetMRMLScene()
+    for name, orientation in _ORIENTATIONS.items():
+        logic = slicer.vtkMRMLSliceLogic()
+        logic.SetMRMLApplicationLogic(application)
+        logic.SetMRMLScene(scene)
+        view = logic.AddSliceNode(name)
+        view.SetDefaultOrientation(orientation)
+        view.SetOrientation(orientation)
+        application.GetSliceLogics().AddItem(logic)
+    view_3d = slicer.vtkMRMLViewNode()
+    view_3d.SetLayoutName("1")
+    scene.AddNode(view_3d)
+    if scene.GetFirstNodeByClass("vtkMRMLCrosshairNode") is None:
+        scene.AddNewNodeByClass("vtkMRMLCrosshairNode")
+    lay_out(application)
+    selector = _SegmentSelector(scene)
+    scene.AddObserver(scene.NodeAddedEvent, selector.choose)
+    scene.AddObserver(scene.NodeRemovedEvent, selector.choose)
 
 
-def slice_picture(volume, orientation, center_ras, width, size):
-    logic = slicer.vtkMRMLSliceLogic()
-    logic.SetMRMLApplicationLogic(application_logic())
-    logic.SetMRMLScene(slicer.mrmlScene)
-    node = logic.AddSliceNode(f"View{slicer.mrmlScene.GetNumberOfNodesByClass('vtkMRMLSliceNode')}")
-    logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
-    node.SetOrientation(orientation)
-    node.SetDimensions(size, size, 1)
-    node.SetFieldOfView(width, width, 1)
-    node.JumpSliceByCentering(*center_ras)
-
-    def show_image(renderer):
-        mapper, actor = vtkImageMapper(), vtkActor2D()
-        mapper.SetColorWindow(255)
-        mapper.SetColorLevel(127.5)
-        mapper.SetInputConnection(logic.GetImageDataConnection())
-        actor.SetMapper(mapper)
-        actor.GetProperty().SetDisplayLocationToBackground()
-        renderer.AddViewProp(actor)
-
-    return _picture(
-        node, slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance(), _SLICE_MANAGERS, size, show_image
-    )
+def lay_out(application):
+    for logic in application.GetSliceLogics():
+        logic.GetSliceNode().SetMappedInLayout(True)
+        logic.ResizeSliceNode(480, 300)
+    if application.GetMRMLScene().GetFirstNodeByClass("vtkMRMLCameraNode") is None:
+        application.GetMRMLScene().AddNewNodeByClass("vtkMRMLCameraNode").SetLayoutName("1")
 
 
-def picture_3d(size):
-    def aim(renderer):
-        renderer.SetBackground(0.45, 0.47, 0.72)
-        renderer.GetActiveCamera().SetPosition(1, 2, 1)
-        renderer.GetActiveCamera().SetViewUp(0, 0, 1)
+def slice_view(name):
+    return slicer.mrmlScene.GetNodeByID(f"vtkMRMLSliceNode{name}")
 
-    factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
-    view = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLViewNode")
-    return _picture(view, factory, ["vtkMRMLModelDisplayableManager"], size, aim)
+
+def background_of(name):
+    layers = slicer.mrmlScene.GetNodeByID(f"vtkMRMLSliceCompositeNode{name}")
+    return slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+
+
+class _SegmentSelector:
+    """A slice controller's list of segments, with a tick for each visible one.
+
+    Refilled for a removal or a change, it hides any segment whose addition it has not been told of yet.
+    """
+
+    def __init__(self, scene):
+        self._scene, self._node, self._tags, self._known = scene, None, [], set()
+
+    def choose(self, *_):
+        node = self._scene.GetFirstNodeByClass("vtkMRMLSegmentationNode")
+        if node is not self._node:
+            for tag in self._tags:
+                self._node.RemoveObserver(tag)
+            events = slicer.vtkSegmentation
+            self._node, self._tags = node, []
+            if node:
+                self._note()
+                self._tags = [
+                    node.AddObserver(events.SegmentAdded, self._note),
+                    node.AddObserver(events.SegmentRemoved, self._hide_unknown),
+                ]
+
+    def _note(self, *_):
+        self._known = set(self._node.GetSegmentation().GetSegmentIDs())
+
+    def _hide_unknown(self, *_):
+        for segment_id in set(self._node.GetSegmentation().GetSegmentIDs()) - self._known:
+            if not self._scene.IsImporting() and self._node.GetDisplayNode():
+                self._node.GetDisplayNode().SetSegmentVisibility(segment_id, False)

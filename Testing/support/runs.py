@@ -1,15 +1,24 @@
 """Volumes and results with known contents, for testing files without running a pipeline."""
 
+from pathlib import Path
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from meanshiftseg.files.run import Run
+from meanshiftseg.cohort.saving import save_study
+from meanshiftseg.files.recipe import Extras
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.click import Click
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Result, Status
 from meanshiftseg.nodule.inputs import NoduleParameters
+from meanshiftseg.study.methods import method_of
+from meanshiftseg.study.observation import Observation
+from meanshiftseg.study.pipeline import observed
+from meanshiftseg.study.scan import Scan, Stack
+from meanshiftseg.study.study import Finding, Study
 
 _TILT = np.radians(15)
 DIRECTIONS = {  # columns are the directions of i, j and k in LPS
@@ -38,19 +47,37 @@ def ball_result(volume, center_kji, radius=3.0):
     return Result(seed=center, status=Status.ACCEPTED, region=region, ellipsoid=ellipsoid, measurements=measurements)
 
 
-def three_result_run(orientation="axial", names=()):
+def study_of(volume, results, names=(), parameters=None):
+    """A study of one scan, with a finding for each result or observation."""
+    parameters = parameters or NoduleParameters()
+    method = method_of(parameters)
+    observations = [
+        each if isinstance(each, Observation) else observed(each, Click(each.seed), parameters, volume)
+        for each in results
+    ]
+    findings = [
+        Finding(number=number, name=names[number - 1] if names else method.default_name(number), observations={0: each})
+        for number, each in enumerate(observations, 1)
+    ]
+    scan = Scan(grid=volume.grid, unit=method.unit_of(parameters, volume.unit), parameters=parameters)
+    return Study(method, (scan,), tuple(findings))
+
+
+def three_results(volume):
     """A ball, a failure, and a doubtful ball that the image's corner cuts."""
-    volume = noise_volume(orientation)
-    results = [
+    return [
         ball_result(volume, (6, 12, 15)),
         Result.failure(volume, volume.grid.to_lps((3, 3, 20)), Reason(Code.NOT_IN_LUNG)),
         ball_result(volume, (0, 1, 2)).doubted(Reason(Code.CUT_BY_IMAGE_EDGE)),
     ]
-    return Run(volume, results, NoduleParameters(), names)
 
 
-def expected_labels(run):
-    return sum(label * result.region.on(run.volume.grid).voxels for label, result in enumerate(run.results, 1))
+def write_results(folder, volume, results, names=(), parameters=None, **extras):
+    save_study(Path(folder), study_of(volume, results, names, parameters), {0: Stack(volume)}, Extras(**extras))
+
+
+def expected_labels(volume, results):
+    return sum(label * result.region.on(volume.grid).voxels for label, result in enumerate(results, 1))
 
 
 def assert_same_volume(image, expected):

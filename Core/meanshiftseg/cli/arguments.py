@@ -9,16 +9,11 @@ from typing import Any, NoReturn
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.reading import Selection
 from meanshiftseg.files.recipe import Extras
-from meanshiftseg.files.settings import PARAMETERS_OF
 from meanshiftseg.model.parameters import Setting
+from meanshiftseg.study.methods import METHODS, Method
 from meanshiftseg.version import __version__
 
 _FRAMES = {"lps": "in LPS, as in DICOM and ITK", "ras": "in RAS, as Slicer shows it", "ijk": "in voxels, from 0"}
-_SUMMARIES = {
-    "nodule": "segment lung nodules in a CT scan, from one point in each",
-    "surface": "segment nuclei or other compact objects, from points or with none",
-}
-_SURFACE_ONLY = ("axes", "save_fields")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,12 +50,12 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     demo = _add_command(commands, "demo", "segment a nodule and a nucleus in images made by code")
     demo.add_argument("--out", type=Path, default=Path("meanshiftseg-demo"), metavar="DIR", help="default: %(default)s")
-    for method, summary in _SUMMARIES.items():
-        _add_single(_add_command(commands, method, summary), method)
+    for method in METHODS:
+        _add_single(_add_command(commands, method.name, method.summary), method)
     batch = _add_command(commands, "batch", "run a whole study; the same command resumes it")
     methods = batch.add_subparsers(dest="method", required=True, metavar="METHOD")
-    for method, summary in _SUMMARIES.items():
-        _add_batch(_add_command(methods, method, summary), method)
+    for method in METHODS:
+        _add_batch(_add_command(methods, method.name, method.summary), method)
     _add_command(commands, "help", "show this, or a command's help; for Slicer, whose launcher answers --help itself")
     return parser
 
@@ -73,9 +68,9 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
 
 
-def _add_single(parser: argparse.ArgumentParser, method: str) -> None:
-    parser.set_defaults(method=method, points=[], follow_up=None, follow_up_series=None, days=None)
-    formats = ("ImageJ or OME-TIFF, " if method == "surface" else "") + "NRRD, NIfTI, MetaImage, or a DICOM folder"
+def _add_single(parser: argparse.ArgumentParser, method: Method) -> None:
+    parser.set_defaults(method=method.name, points=[], follow_up=None, follow_up_series=None, days=None)
+    formats = ("" if method.is_for_lung_ct else "ImageJ or OME-TIFF, ") + "NRRD, NIfTI, MetaImage, or a DICOM folder"
     parser.add_argument("image", type=Path, metavar="IMAGE", help=formats)
     _add_output(parser)
     seeds = parser.add_argument_group("seeds", "Each flag may be repeated.")
@@ -83,13 +78,14 @@ def _add_single(parser: argparse.ArgumentParser, method: str) -> None:
     seeds.add_argument(
         "--seeds", action=_InOrder, const=("seeds", ""), type=Path, metavar="FILE", help=".mrk.json, .fcsv or CSV"
     )
-    if method == "nodule":
+    if method.takes_corrections:
         corrections = parser.add_argument_group("corrections", "Each applies to the seed before it.")
         _add_points(corrections, "include", "a point that is part of the nodule")
         _add_points(corrections, "exclude", "a point that is not")
         corrections.add_argument(
             "--candidate", action=_InOrder, const=("candidate", ""), type=int, metavar="N", help="outline the Nth fit"
         )
+    if method.follows_up:
         growth = parser.add_argument_group("follow-up")
         growth.add_argument("--follow-up", type=Path, metavar="IMAGE", help="a later scan, to measure growth")
         growth.add_argument("--follow-up-series", type=int, metavar="N", help="its series, if there are several")
@@ -97,8 +93,8 @@ def _add_single(parser: argparse.ArgumentParser, method: str) -> None:
     _add_recipe(parser, method)
 
 
-def _add_batch(parser: argparse.ArgumentParser, method: str) -> None:
-    source = "a CSV file with a row for each seed" + (", or a folder of stacks" if method == "surface" else "")
+def _add_batch(parser: argparse.ArgumentParser, method: Method) -> None:
+    source = "a CSV file with a row for each seed" + (", or a folder of stacks" if method.finds_objects else "")
     parser.add_argument("manifest", type=Path, metavar="MANIFEST", help=source)
     _add_output(parser)
     where = parser.add_mutually_exclusive_group()
@@ -117,11 +113,11 @@ def _add_points(group: Any, role: str, meaning: str) -> None:
         group.add_argument(f"--{role}-{frame}", action=_InOrder, const=(role, frame), **options)
 
 
-def _add_recipe(parser: argparse.ArgumentParser, method: str) -> None:
+def _add_recipe(parser: argparse.ArgumentParser, method: Method) -> None:
     parser.set_defaults(values={})
     settings = parser.add_argument_group("settings")
     settings.add_argument("--settings", type=Path, metavar="FILE", help="Saved settings, or a run.json to replay.")
-    _add_settings(settings, PARAMETERS_OF[method].settings(), method)
+    _add_settings(settings, method.parameters.settings(), method)
     reading = parser.add_argument_group("reading the image")
     _add_settings(reading, Selection.settings(), method)
     spacing = "Voxel size, in place of the file's; in micrometres for a TIFF."
@@ -129,9 +125,10 @@ def _add_recipe(parser: argparse.ArgumentParser, method: str) -> None:
     _add_settings(parser.add_argument_group("more output"), Extras.settings(), method)
 
 
-def _add_settings(group: Any, settings: Sequence[Setting], method: str) -> None:
+def _add_settings(group: Any, settings: Sequence[Setting], method: Method) -> None:
+    applies = {"axes": not method.is_for_lung_ct, "save_fields": method.has_fields}
     for each in settings:
-        if each.name in _SURFACE_ONLY and method != "surface":
+        if not applies.get(each.name, True):
             continue
         text = each.help + (f" Default: {each.default} {each.unit}".rstrip() + "." if each.default else "")
         options: dict[str, Any] = {"action": _Value, "help": text.replace("%", "%%")}

@@ -13,16 +13,19 @@ import SimpleITK as sitk
 
 from meanshiftseg.cli.terminal import ProgressBar, say
 from meanshiftseg.cohort.batch import run_batch
-from meanshiftseg.cohort.case import Case, CaseRunner, FollowUp
+from meanshiftseg.cohort.case import Case, FollowUp
 from meanshiftseg.cohort.cluster import dask_executor
+from meanshiftseg.cohort.saving import check_can_save, save_study
+from meanshiftseg.cohort.scans import ScanReader
+from meanshiftseg.cohort.segmenting import segment_case
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.recipe import Recipe
-from meanshiftseg.files.run import Row
 from meanshiftseg.files.seeds import Position, Seed
 from meanshiftseg.files.text import read_json
 from meanshiftseg.report import page
 from meanshiftseg.report.export import PAGE
+from meanshiftseg.study.study import Study
+from meanshiftseg.study.table import Row, rows
 
 _MOST_LINES = 20
 _PRINTED = ("volume", "true_volume", "mean_diameter", "sphericity", "growth", "volume_change", "doubling_time")
@@ -46,9 +49,21 @@ def _single(arguments: Namespace) -> None:
     if not arguments.follow_up and (arguments.days, arguments.follow_up_series) != (None, None):
         raise InputError("--days and --follow-up-series need a later scan; give one with --follow-up.")
     later = arguments.follow_up and FollowUp(arguments.follow_up, arguments.follow_up_series, arguments.days)
+    case = Case("", arguments.image, recipe, seeds, later)
+    check_can_save(arguments.out)
+    all_seeds = case.all_seeds()
+    read = ScanReader().read(case)
     with ProgressBar("seeds") as progress:
-        rows = CaseRunner(progress).run(Case("", arguments.image, recipe, seeds, later), OutputFolder(arguments.out))
-    _print_rows(rows, arguments.out)
+        study = _as_a_persons(segment_case(case, all_seeds, read, progress=progress), all_seeds)
+    _print_rows(rows(save_study(arguments.out, study, read.stacks, recipe.extras), 0), arguments.out)
+
+
+def _as_a_persons(study: Study, seeds: Sequence[Seed]) -> Study:
+    """No batch proposed these findings. One that the user did not name takes the name that it has in the folder."""
+    names = [seed.name for seed in seeds] or [""] * len(study.findings)
+    return study.with_findings(
+        replace(finding, name=name, proposal=None) for finding, name in zip(study.findings, names, strict=True)
+    )
 
 
 def _batch(arguments: Namespace) -> bool:
@@ -68,8 +83,8 @@ def _demo(out: Path) -> None:
     from meanshiftseg.cli.demo import write_demo  # only the demo needs the phantoms
 
     say("Segmenting two images made by code. The first run compiles the kernels, which takes some seconds.")
-    for folder, rows in write_demo(out).items():
-        _print_rows(rows, folder)
+    for folder, table in write_demo(out).items():
+        _print_rows(table, folder)
 
 
 def _seeds(points: Sequence[tuple[str, str, Any]]) -> list[Seed | Path]:
@@ -93,11 +108,11 @@ def _replayed_seeds(settings: Path | None) -> list[Seed | Path]:
     return [settings] if settings and record.get("seeds") and not record.get("detected") else []
 
 
-def _print_rows(rows: Sequence[Row], folder: Path) -> None:
-    if not 0 < len(rows) <= _MOST_LINES:
-        say(f"Results: {_tally(Counter(row['status'] for row in rows))}.")
+def _print_rows(table: Sequence[Row], folder: Path) -> None:
+    if not 0 < len(table) <= _MOST_LINES:
+        say(f"Results: {_tally(Counter(row['status'] for row in table))}.")
     else:
-        for row in rows:
+        for row in table:
             numbers = "".join(
                 _phrase(column, value) for column, value in row.items() if page.quantity(column) in _PRINTED
             )

@@ -1,40 +1,52 @@
 """The demo: both methods on phantoms, with the true volume beside the measured one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from meanshiftseg.files.folder import OutputFolder
+from meanshiftseg.files.lock import holding
 from meanshiftseg.files.recipe import Extras
-from meanshiftseg.files.run import Row, Run
+from meanshiftseg.geometry.arrays import Point
+from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.measurement.statistics import with_unit
+from meanshiftseg.model.click import Click
+from meanshiftseg.model.parameters import Parameters
 from meanshiftseg.nodule.inputs import NoduleParameters
-from meanshiftseg.nodule.pipeline import segment_nodules
 from meanshiftseg.phantoms.chest import wall_attached_nodule
 from meanshiftseg.phantoms.microscopy import widefield_nucleus
-from meanshiftseg.report.export import RUN_FILES, write_run_files
+from meanshiftseg.store.folder import StudyFolder, write_study
+from meanshiftseg.study.methods import method_of
+from meanshiftseg.study.pipeline import Run
+from meanshiftseg.study.scan import Scan, Stack
+from meanshiftseg.study.study import Finding, Study
+from meanshiftseg.study.table import Row, rows
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.pipeline import segment_surfaces
 
 
 def write_demo(out: Path) -> dict[Path, list[Row]]:
-    """Write the nodule's run in ``out`` and the nucleus's below it, each with its image; returns their rows."""
-    folder = OutputFolder(out)
-    folder.check_writable(RUN_FILES)
-    runs = {"": _nodule_run(), "nucleus": _nucleus_run()}
-    with folder.replacing() as staging:
-        for name, run in runs.items():
-            write_run_files(staging / name, run, Extras(save_image=True))
-    return {out / name: run.rows() for name, run in runs.items()}
-
-
-def _nodule_run() -> Run:
+    """Write the nodule's study in ``out`` and the nucleus's below it, each with its image; returns their rows."""
     chest = wall_attached_nodule()
-    truth = [{"true_volume_mm3": float(volume)} for volume in chest.volumes_mm3]
-    nodules = segment_nodules(chest.image, chest.seeds)
-    return Run(chest.image, nodules, NoduleParameters(), ["Wall-attached nodule"], extra_columns=truth)
+    nucleus = widefield_nucleus()
+    with holding(out):
+        folder = StudyFolder(out)
+        folder.check_writable()
+        nodule = _study("Wall-attached nodule", chest.image, chest.seeds, chest.volumes_mm3, NoduleParameters())
+        parameters = SurfaceParameters(radius=nucleus.radius, unit="um")
+        surface = _study("Widefield nucleus", nucleus.image, nucleus.seeds, nucleus.volumes_um3, parameters)
+        folder.read_for(nodule[0].method.name, nodule[1])  # refuses to replace work on another image
+        with folder.files.replacing() as staging:
+            write_study(staging, *nodule, Extras(save_image=True))
+            write_study(staging / "nucleus", *surface, Extras(save_image=True))
+    return {out: rows(nodule[0], 0), out / "nucleus": rows(surface[0], 0)}
 
 
-def _nucleus_run() -> Run:
-    stack = widefield_nucleus()
-    parameters = SurfaceParameters(radius=stack.radius, unit="um")
-    surfaces = segment_surfaces(stack.image, stack.seeds, parameters=parameters)
-    truth = [{"true_volume_um3": float(volume)} for volume in stack.volumes_um3]
-    return Run(stack.image, surfaces, parameters, ["Widefield nucleus"], extra_columns=truth)
+def _study(
+    name: str, image: Image, seeds: Sequence[Point], true_volumes: Sequence[float], parameters: Parameters
+) -> tuple[Study, dict[int, Stack]]:
+    method = method_of(parameters)
+    stack = Stack(Volume.of(image))
+    scan = Scan(grid=stack.image.grid, unit=method.unit_of(parameters, None), parameters=parameters)
+    (observation,) = method.pipeline.segment(Run(stack, parameters), [Click(seeds[0])])
+    truth = {with_unit("true_volume", scan.unit, 3): float(true_volumes[0])}
+    observation = replace(observation, measurements={**observation.measurements, **truth})
+    return Study(method, (scan,), (Finding(number=1, name=name, observations={0: observation}),)), {0: stack}

@@ -1,26 +1,58 @@
 """Running a study's cases on an executor, and redoing only what is missing or has changed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-from meanshiftseg.cohort.case import Case, CaseRunner
+from meanshiftseg.cohort.case import Case
 from meanshiftseg.cohort.manifest import read_cases
-from meanshiftseg.cohort.summary import SUMMARY_FILES, BatchSummary, Outcome, folder_names, write_summary
+from meanshiftseg.cohort.scans import ScanReader
+from meanshiftseg.cohort.segmenting import segment_case
+from meanshiftseg.cohort.summary import Cohort
 from meanshiftseg.cohort.workers import WorkerDiedError, WorkerProcesses
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.folder import OutputFolder
+from meanshiftseg.files.lock import holding
 from meanshiftseg.files.messages import describe_error
 from meanshiftseg.files.recipe import Recipe
 from meanshiftseg.runtime.threads import HEARTBEAT_S, Progress, limit_threads, thread_count
+from meanshiftseg.store.folder import StudyFolder
 
 Task: TypeAlias = Sequence[tuple[Case, Path]]
 """The cases that share an image, each with its folder."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a case ended."""
+
+    error: str = ""
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    """What a batch did.
+
+    Attributes
+    ----------
+    cases, reused
+        How many cases the manifest has, and how many of them an earlier run had already finished.
+    errors
+        Why one of them could not be processed, by its name.
+    statuses
+        How many rows of the cohort's table have each status.
+    """
+
+    cases: int
+    reused: int
+    errors: Mapping[str, str]
+    statuses: Mapping[str, int]
 
 
 def run_batch(
@@ -36,7 +68,8 @@ def run_batch(
 ) -> BatchSummary:
     """Segment every case of a study into a folder of its own, and write one table and one review page.
 
-    A case that cannot be processed becomes an error row. Calling again resumes: finished cases are kept.
+    A case that cannot be processed becomes an error row. Calling again resumes: finished cases are kept, and so is
+    whatever a person has done to a case.
 
     Parameters
     ----------
@@ -60,34 +93,47 @@ def run_batch(
         raise InputError(f"jobs is {jobs}; give 1 or more.")
     out = Path(out).absolute()
     cases = read_cases(Path(manifest), recipe)
-    OutputFolder(out).check_writable(SUMMARY_FILES)
-    out.mkdir(parents=True, exist_ok=True)
-    folders = folder_names([case.name for case in cases])
-    tasks: dict[Hashable, list[tuple[Case, Path]]] = defaultdict(list)
-    for case in cases:
-        tasks[case.image.resolve(), case.recipe.selection].append((case, out / folders[case.name]))
-    count = min(jobs or thread_count(), len(tasks))
-    threads_each = 1 if executor else max(thread_count() // count, 1)
-    with closing(WorkerProcesses(count, threads_each)) as own:
-        outcomes = _outcomes(list(tasks.values()), executor or own, own, threads_each, progress)
-    return write_summary(out, recipe, folders, outcomes)
+    with holding(out):
+        cohort = Cohort(out)
+        cohort.check_writable(recipe.method)
+        cohort.add_cases([case.name for case in cases], recipe)
+        tasks: dict[Hashable, list[tuple[Case, Path]]] = defaultdict(list)
+        for case in cases:
+            tasks[case.image.resolve(), case.recipe.selection].append((case, out / cohort.folders[case.name]))
+        count = min(jobs or thread_count(), len(tasks))
+        threads_each = 1 if executor else max(thread_count() // count, 1)
+        with closing(WorkerProcesses(count, threads_each)) as own:
+            outcomes = _outcomes(list(tasks.values()), executor or own, own, threads_each, progress)
+        errors = {case.name: outcomes[case.name].error for case in cases}
+        statuses = cohort.write(errors)
+    reused = sum(outcome.reused for outcome in outcomes.values())
+    return BatchSummary(len(cases), reused, {name: error for name, error in errors.items() if error}, statuses)
 
 
 def run_task(task: Task, threads: int) -> dict[str, Outcome]:
     """Runs in a worker. It is safe to repeat, as a cluster does when it loses one."""
-    runner = CaseRunner()
-    with limit_threads(threads):
-        return {case.name: _run_case(runner, case, folder) for case, folder in task}
+    reader = ScanReader()
+    outcomes = {}
+    for case, path in task:
+        try:
+            with limit_threads(threads):
+                outcomes[case.name] = _run_case(case, path, reader)
+        except Exception as error:
+            outcomes[case.name] = Outcome(case.anonymous(describe_error(error)))
+    return outcomes
 
 
-def _run_case(runner: CaseRunner, case: Case, path: Path) -> Outcome:
-    try:
-        folder, stamp = OutputFolder(path), case.stamp()
-        if folder.is_current(stamp):
-            return Outcome(reused=True, edited=folder.edited_files())
-        runner.run(case, folder, stamp)
-    except Exception as error:
-        return Outcome(case.anonymous(describe_error(error)))
+def _run_case(case: Case, path: Path, reader: ScanReader) -> Outcome:
+    stamp = case.stamp()
+    if StudyFolder(path).is_current(stamp):
+        return Outcome(reused=True)
+    seeds = case.all_seeds()
+    read = reader.read(case)
+    with holding(path):
+        folder = StudyFolder(path)
+        folder.check_writable()
+        stored = folder.read_for(case.recipe.method.name, read.stacks)
+        folder.write(segment_case(case, seeds, read, stored), read.stacks, case.recipe.extras, stamp)
     return Outcome()
 
 

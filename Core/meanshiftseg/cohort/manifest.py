@@ -42,7 +42,7 @@ def read_cases(path: Path, recipe: Recipe) -> list[Case]:
 
 
 def _folder_cases(folder: Path, recipe: Recipe) -> list[Case]:
-    if recipe.method == "nodule":
+    if not recipe.method.finds_objects:
         raise InputError(f"{folder.name} is a folder, and nodules need seeds; give a CSV manifest.")
     files = sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
     stems = {file: stem for file in files if (stem := _image_stem(file.name))}
@@ -80,7 +80,7 @@ def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
             raise own[0].error(f"case {name!r} has no image; give its path.")
         image = image or images_by_stem().get(str(uid)) or path.parent / f"{uid}.mhd"
         cases.append(Case(name, image, _recipe(own, recipe), _seeds(own), _follow_up(own, recipe)))
-    if recipe.method == "nodule" and cases and not any(case.seeds for case in cases):
+    if not recipe.method.finds_objects and cases and not any(case.seeds for case in cases):
         raise InputError(f"{path.name} has no seeds; {NAME_THE_SYSTEM}, or add a column of seeds files.")
     return cases
 
@@ -127,7 +127,7 @@ def _recipe(rows: Sequence[TableRow], recipe: Recipe) -> Recipe:
     values = {column: _shared(rows, column, read) for column, read in _READING_COLUMNS.items()}
     spacing = [_shared(rows, column, TableRow.number) for column in _SPACING_COLUMNS]
     values["spacing"] = spacing if spacing != [None] * 3 else None
-    if recipe.method == "surface":
+    if not recipe.method.is_for_lung_ct:
         values["unit"] = _shared(rows, "unit", _unit)
         # In a row with coordinates, the radius is that seed's own.
         values["radius"] = _shared([row for row in rows if not seed_in_row(row)], "radius", TableRow.number)
@@ -146,7 +146,7 @@ def _follow_up(rows: Sequence[TableRow], recipe: Recipe) -> FollowUp | None:
     image = _shared(rows, "follow_up_image", _path)
     if image is None:
         return None
-    if recipe.method != "nodule":
+    if not recipe.method.follows_up:
         raise rows[0].error("follow-up is for nodules only; remove follow_up_image.")
     days = _shared(rows, "days", TableRow.number)
     if days is None:

@@ -5,7 +5,6 @@ A tilted gantry gives a sheared grid, with no resampling. Uneven spacing and mis
 
 import warnings
 from collections.abc import Iterator, Sequence
-from datetime import date
 from itertools import groupby
 from pathlib import Path
 
@@ -16,9 +15,10 @@ from pydicom.pixels.utils import iter_pixels
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.dicom_series import Slice, chosen_series, has_repeats, heights_mm
 from meanshiftseg.files.planes import stack_planes
-from meanshiftseg.files.reading import check_size, refusing_damage
+from meanshiftseg.files.reading import check_size
 from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.study.scan import Source, dicom_date
 
 _ROUNDING_STEPS = 0.1
 """How far a slice may lie from an even grid, because scanners round its position."""
@@ -33,25 +33,30 @@ class _NeedsFloatsError(Exception):
     """The rescaled values are not 16-bit integers."""
 
 
-def read_dicom(path: Path, series: int | None) -> sitk.Image:
+def read_dicom(path: Path, series: int | None) -> tuple[sitk.Image, Source]:
     """The series in mm, with slope and intercept applied: 16-bit where that loses nothing, else float."""
     slices = _series(path, series)
     grid, places = _grid(path, slices)
+    source = _source(slices, places, grid.shape[0])
     with warnings.catch_warnings(action="ignore"):
         try:
-            return stack_planes(_resampled(_values(slices, np.int16), places, grid.shape[0]), grid, "mm")
+            return stack_planes(_resampled(_values(slices, np.int16), places, grid.shape[0]), grid, "mm"), source
         except _NeedsFloatsError:
             pass  # start again once the half-built image is freed
-        return stack_planes(_resampled(_values(slices, np.float32), places, grid.shape[0]), grid, "mm")
+        return stack_planes(_resampled(_values(slices, np.float32), places, grid.shape[0]), grid, "mm"), source
 
 
-def scan_date(path: Path, series: int | None) -> date | None:
-    with refusing_damage(path):
-        text = _series(path, series)[0].date
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        return None
+def _source(slices: Sequence[Slice], places: Floats, count: int) -> Source:
+    slice_at = dict(zip(places.tolist(), slices, strict=True))
+    return Source(
+        date=dicom_date(slices[0].date),
+        series_uid=slices[0].series_uid,
+        instance_uids=tuple(slice_at[k].instance_uid if k in slice_at else None for k in range(count)),
+        slice_thickness_mm=max(each.thickness_mm for each in slices) or None,
+        kernel=slices[0].kernel,
+        image_numbers=tuple(slice_at[k].image_number if k in slice_at else None for k in range(count)),
+        filled_slices=tuple(k for k in range(count) if k not in slice_at),
+    )
 
 
 def _series(path: Path, number: int | None) -> list[Slice]:

@@ -43,6 +43,8 @@ class Slice:
     series_uid: str
     instance_uid: str
     series_number: int | None
+    image_number: int | None
+    kernel: str
     acquisition: str
     modality: str
     date: str
@@ -135,14 +137,16 @@ def _check_complete(file: Path, source: Path, header: pydicom.Dataset, frames: i
 def _slice(file: Path, header: pydicom.Dataset, frame: int) -> Slice:
     directions = np.array(_frame_value(header, frame, "ImageOrientationPatient"), float).reshape(2, 3)[::-1].T
     spacing = np.array(_frame_value(header, frame, "PixelSpacing"), float).reshape(2)
-    number = header.get("SeriesNumber")
+    kernel = header.get("ConvolutionKernel") or ""
     return Slice(
         file=file,
         frame=frame,
         needs_gdcm=header.preamble is None or header.file_meta.get("TransferSyntaxUID") not in _PYDICOM_DECODES,
         series_uid=str(header.get("SeriesInstanceUID", "")),
         instance_uid=str(header.get("SOPInstanceUID", "")),
-        series_number=None if number in (None, "") else int(number),
+        series_number=_whole_number(header.get("SeriesNumber")),
+        image_number=_whole_number(header.get("InstanceNumber")),
+        kernel=kernel if isinstance(kernel, str) else " ".join(kernel),
         acquisition=str(header.get("AcquisitionNumber", "")),
         modality=str(header.get("Modality", "")),
         date=str(header.get("AcquisitionDate") or header.get("SeriesDate") or header.get("StudyDate") or ""),
@@ -153,6 +157,10 @@ def _slice(file: Path, header: pydicom.Dataset, frame: int) -> Slice:
         slope=float(_frame_value(header, frame, "RescaleSlope") or 1),
         intercept=float(_frame_value(header, frame, "RescaleIntercept") or 0),
     )
+
+
+def _whole_number(value: Any) -> int | None:
+    return None if value in (None, "") else int(value)
 
 
 def _frame_value(header: pydicom.Dataset, frame: int, keyword: str) -> Any:

@@ -24,6 +24,7 @@ from meanshiftseg.files.reading import (
     refusing_damage,
 )
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.study.scan import Source
 from meanshiftseg.translation import tr as _
 
 FilePath: TypeAlias = str | PathLike[str]
@@ -63,7 +64,8 @@ def read_image(
     The image in LPS. Its only metadata entry is "unit", where the file declares one; TIFFs are converted to µm.
     """
     selection = Selection(channel=channel, time_point=time_point, series=series, axes=axes)
-    return read_selection(Path(path), selection, spacing, all_channels=False)[0]
+    (image,), _source = read_selection(Path(path), selection, spacing, all_channels=False)
+    return image
 
 
 def read_channels(
@@ -76,24 +78,26 @@ def read_channels(
 ) -> list[sitk.Image]:
     """Every channel of an image, in order. The arguments are those of ``read_image``."""
     selection = Selection(channel=1, time_point=time_point, series=series, axes=axes)
-    return read_selection(Path(path), selection, spacing, all_channels=True)
+    return read_selection(Path(path), selection, spacing, all_channels=True)[0]
 
 
 def read_selection(
     path: Path, selection: Selection, spacing: Spacing | None, *, all_channels: bool
-) -> list[sitk.Image]:
-    """The chosen channel alone, or all of them once the choice is known to be valid."""
+) -> tuple[list[sitk.Image], Source]:
+    """The chosen channel alone, or all of them once the choice is known to be valid, and what the file said."""
     spacing = None if spacing is None else checked_spacing(spacing)
     path = path.absolute()  # "." has no name
     name = path.name.lower()
     with refusing_damage(path), np.errstate(all="ignore"):
         check_readable(path)
         _check_choices_apply(path, selection)
+        source = Source()
         # pydicom and tifffile load only when needed: the first is slow to import, and Slicer may lack the second.
         if is_dicom(path):
             from meanshiftseg.files.dicom import read_dicom
 
-            channels = [read_dicom(path, selection.series)]
+            image, source = read_dicom(path, selection.series)
+            channels = [image]
         elif name.endswith(TIFF_SUFFIXES):
             from meanshiftseg.files.tiff import read_tiff
 
@@ -103,7 +107,7 @@ def read_selection(
         else:
             channels = itk_formats.read_channels(path, selection.time_point, needs_spacing=spacing is None)
         chosen = chosen_index(path, "channel", selection.channel, len(channels))
-        return [_respaced(path, image, spacing) for image in (channels if all_channels else [channels[chosen]])]
+        return [_respaced(path, image, spacing) for image in (channels if all_channels else [channels[chosen]])], source
 
 
 def is_dicom(path: Path) -> bool:

@@ -1,31 +1,81 @@
-"""Label maps on the source's whole grid, written plane by plane from the results' crops."""
+"""Label maps on the source's whole grid: written plane by plane from the outlines' crops, and read back."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
 
 from meanshiftseg.files.messages import one_line
 from meanshiftseg.files.nrrd import gzip_planes, nrrd_header
-from meanshiftseg.files.run import Run, label_color
+from meanshiftseg.files.reading import refusing_damage
 from meanshiftseg.geometry.arrays import Array, Box
 from meanshiftseg.geometry.grid import Grid
-from meanshiftseg.model.result import Status
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.study.scan import Scan
+from meanshiftseg.study.table import Entry
+
+_OUR_SEGMENT_ID = re.compile(r"Segment_(\d+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """One object of a label file. ``label`` is the one that we wrote it with; None for a segment of the user's."""
+
+    label: int | None
+    region: Volume
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    grid: Grid
+    segments: list[Segment]
+
+
+def read_labels(path: Path) -> Labels:
+    """The objects in a label map or a Slicer segmentation, whose segments may overlap in several layers."""
+    with refusing_damage(path):
+        image = sitk.ReadImage(str(path), imageIO="NrrdImageIO")
+        layer_count = image.GetNumberOfComponentsPerPixel()
+        images = [sitk.VectorIndexSelectionCast(image, n) for n in range(layer_count)] if layer_count > 1 else [image]
+        layers = [_regions(Volume.of(each)) for each in images]
+        grid = Volume.of(images[0]).grid
+        fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+        prefixes = [key.removesuffix("ID") for key in fields if re.fullmatch(r"Segment\d+_ID", key)]
+        if not prefixes:
+            return Labels(grid, [Segment(label, region) for label, region in layers[0].items()])
+        segments = []
+        for prefix in prefixes:
+            ours = _OUR_SEGMENT_ID.fullmatch(fields[f"{prefix}ID"])
+            if region := layers[int(fields[f"{prefix}Layer"])].get(int(fields[f"{prefix}LabelValue"])):
+                segments.append(Segment(int(ours[1]) if ours else None, region, fields.get(f"{prefix}Name", "")))
+        return Labels(grid, segments)
+
+
+def _regions(layer: Volume) -> dict[int, Volume]:
+    used = layer.trimmed()
+    boxes = ndimage.find_objects(used.voxels.astype(np.int32))
+    return {label: used.crop(box).with_voxels(used.voxels[box] == label) for label, box in enumerate(boxes, 1) if box}
 
 
 class LabelMap:
-    """The results of a run as one label image, which is never in memory whole."""
+    """The outlines in one scan as one label image, which is never in memory whole."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._volume = run.volume
-        self._empty = np.zeros(self._volume.grid.shape[1:], np.uint8 if len(run.results) < 256 else np.uint16)
+    def __init__(self, scan: Scan, entries: Sequence[Entry]) -> None:
+        self._entries = {entry.label: entry for entry in entries}
+        self._last_label = max(self._entries, default=0)
+        self._empty = np.zeros(scan.grid.shape[1:], np.uint8 if self._last_label < 256 else np.uint16)
+        self._volume = Volume(np.broadcast_to(self._empty, scan.grid.shape), scan.grid, scan.unit)
         self._pieces: dict[int, tuple[Box, Array]] = {}
-        for label, result in enumerate(run.results, 1):
-            if result.status is not Status.FAILED:
-                region = result.region.trimmed()
-                here, there = self._volume.grid.common_boxes(region.grid)
-                self._pieces[label] = here, region.voxels[there] != 0
+        for entry in entries:
+            if entry.observation.has_outline:
+                region = entry.observation.region.trimmed()
+                here, there = scan.grid.common_boxes(region.grid)
+                self._pieces[entry.label] = here, region.voxels[there] != 0
 
     def write_nrrds(self, labels_path: Path, segmentation_path: Path) -> None:
         """Write the plain label map, and the same voxels as a Slicer segmentation."""
@@ -48,7 +98,7 @@ class LabelMap:
             compression="zlib",
             compressionargs={"level": 1},
             resolution=(1 / x, 1 / y),
-            metadata={"axes": "ZYX", "spacing": z, "unit": unit or "pixel", "min": 0, "max": len(self._run.results)},
+            metadata={"axes": "ZYX", "spacing": z, "unit": unit or "pixel", "min": 0, "max": self._last_label},
         )
 
     def _planes(self) -> Iterator[Array]:
@@ -73,9 +123,9 @@ class LabelMap:
         for index, (label, (box, _)) in enumerate(self._pieces.items()):
             segment = {
                 "ID": f"Segment_{label}",
-                "Name": one_line(self._run.name(label - 1)).replace("\\", "\\\\"),
+                "Name": one_line(self._entries[label].finding.name).replace("\\", "\\\\"),
                 "NameAutoGenerated": "0",
-                "Color": " ".join(f"{part:.4f}" for part in label_color(label)),
+                "Color": " ".join(f"{part:.4f}" for part in self._entries[label].color),
                 "ColorAutoGenerated": "0",
                 "LabelValue": str(label),
                 "Layer": "0",

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.reading import Selection, checked_spacing
-from meanshiftseg.files.settings import PARAMETERS_OF, method_of, read_settings
+from meanshiftseg.files.settings import read_settings
 from meanshiftseg.files.text import read_json
 from meanshiftseg.model.parameters import Parameters, setting
+from meanshiftseg.study.methods import Method, method_named, method_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,20 +32,19 @@ class Recipe:
     extras: Extras = field(default_factory=Extras)
 
     @classmethod
-    def for_method(cls, method: str, settings_file: Path | None = None) -> Self:
+    def for_method(cls, method_name: str, settings_file: Path | None = None) -> Self:
         """The defaults, or what a settings file or ``run.json`` holds."""
-        if method not in PARAMETERS_OF:
-            raise InputError(f"The method is {method!r}; give {' or '.join(PARAMETERS_OF)}.")
+        kind = method_named(method_name).parameters
         if settings_file is None:
-            return cls(PARAMETERS_OF[method]())
-        recipe = cls(read_settings(settings_file, PARAMETERS_OF[method]))
+            return cls(kind())
+        recipe = cls(read_settings(settings_file, kind))
         reading = read_json(settings_file).get("reading", {})
         if not isinstance(reading, dict):
             raise InputError(f'"reading" in {settings_file.name} is {reading!r}; give a JSON object.')
         return recipe.updated(reading)
 
     @property
-    def method(self) -> str:
+    def method(self) -> Method:
         return method_of(self.parameters)
 
     @property

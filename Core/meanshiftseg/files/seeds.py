@@ -12,8 +12,8 @@ from meanshiftseg.files.tables import TableRow, read_table, split_rows
 from meanshiftseg.files.text import read_json, read_text
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import Grid, swap_ras_lps
+from meanshiftseg.model.click import Click
 from meanshiftseg.model.seeds import check_seed_count, checked_point, format_point
-from meanshiftseg.nodule.inputs import Click
 
 _FRAME_OF_COLUMNS = {
     ("l", "p", "s"): "lps",
@@ -71,6 +71,7 @@ class Seed:
             include=[each.lps(grid, "include point") for each in self.include],
             exclude=[each.lps(grid, "exclude point") for each in self.exclude],
             candidate=None if self.candidate is None else self.candidate - 1,
+            radius=self.radius,
         )
 
 

@@ -9,26 +9,21 @@ from typing import Any, TypeVar
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.text import read_json, write_json
 from meanshiftseg.model.parameters import Parameters
-from meanshiftseg.nodule.inputs import NoduleParameters
-from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.study.methods import method_of
 from meanshiftseg.translation import tr as _
 from meanshiftseg.version import __version__
 
 AnyParameters = TypeVar("AnyParameters", bound=Parameters)
 
 FORMAT_VERSION = 1
-PARAMETERS_OF: Mapping[str, type[Parameters]] = {"nodule": NoduleParameters, "surface": SurfaceParameters}
-
-
-def method_of(parameters: Parameters) -> str:
-    return next(method for method, kind in PARAMETERS_OF.items() if isinstance(parameters, kind))
+"""Of settings files and of ``run.json``."""
 
 
 def settings_document(parameters: Parameters) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "package_version": __version__,
-        "method": method_of(parameters),
+        "method": method_of(parameters).name,
         "parameters": asdict(parameters),
     }
 
@@ -39,7 +34,7 @@ def write_settings(path: str | PathLike[str], parameters: Parameters) -> None:
 
 def read_settings(path: str | PathLike[str], kind: type[AnyParameters]) -> AnyParameters:
     """The parameters in a settings file or ``run.json``; those that it leaves out keep their defaults."""
-    path, method = Path(path), method_of(kind())
+    path, method = Path(path), method_of(kind()).name
     document = read_json(path)
     check_format_version(path, document)
     if document.get("method", method) != method:
@@ -55,8 +50,8 @@ def read_settings(path: str | PathLike[str], kind: type[AnyParameters]) -> AnyPa
     return kind().updated(document["parameters"])
 
 
-def check_format_version(path: Path, document: Mapping[str, Any]) -> None:
-    if document.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+def check_format_version(path: Path, document: Mapping[str, Any], newest: int = FORMAT_VERSION) -> None:
+    if document.get("format_version", newest) not in range(1, newest + 1):
         raise InputError(
             _("{file} has format version {version!r}; update meanshiftseg.").format(
                 file=path.name, version=document["format_version"]

@@ -29,6 +29,7 @@ from meanshiftseg.files.reading import (
 )
 from meanshiftseg.geometry.arrays import Array
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.study.scan import Optics, Source
 from meanshiftseg.translation import tr as _
 
 
@@ -37,12 +38,14 @@ class TiffLayout:
     """What a TIFF says about itself.
 
     ``spacing_um`` is (x, y, z), each None where the file does not say. ``unit_length_um`` is the unit that it used.
+    ``optics`` has an entry for each channel, or none.
     """
 
     axes: str
     shape: tuple[int, ...]
     spacing_um: tuple[float | None, ...]
     unit_length_um: float | None
+    optics: tuple[Optics, ...] = ()
 
     @property
     def channels(self) -> int:
@@ -51,6 +54,9 @@ class TiffLayout:
     @property
     def time_points(self) -> int:
         return self.length("T")
+
+    def source(self, channel_index: int) -> Source:
+        return Source(optics=self.optics[channel_index]) if channel_index < len(self.optics) else Source()
 
     def length(self, axis: str) -> int:
         return math.prod(count for name, count in zip(self.axes, self.shape, strict=True) if name == axis)
@@ -65,7 +71,7 @@ def describe_tiff(path: str | PathLike[str], axes: str | None = None, series: in
 
 def read_tiff(
     path: Path, selection: Selection, spacing_um: Sequence[float] | None, *, all_channels: bool
-) -> list[sitk.Image]:
+) -> tuple[list[sitk.Image], Source]:
     """The chosen channel, or all of them, in µm. Only their planes are read."""
     with _opened(path) as tiff:
         number = chosen_index(path, _("series"), selection.series, len(tiff.series))
@@ -78,7 +84,8 @@ def read_tiff(
         grid = Grid(tuple(map(layout.length, "ZYX")), np.zeros(3), steps_lps)
         check_size(path, (*grid.shape[::-1], len(channels)))
         series = tiff.series[number]
-        return [stack_planes(_planes(path, series, layout, moment, each), grid, "um") for each in channels]
+        images = [stack_planes(_planes(path, series, layout, moment, each), grid, "um") for each in channels]
+        return images, layout.source(chosen)
 
 
 def member_files(path: Path) -> list[Path]:
@@ -136,7 +143,9 @@ def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) 
             ).format(file=path.name, shape=shape, axes=axes)
         )
     lengths, units = _ome_spacing(tiff, number) if tiff.is_ome else _imagej_spacing(tiff)
-    return TiffLayout(axes.upper(), shape, tuple(map(_in_micrometres, lengths, units)), _in_micrometres(1, units[0]))
+    spacing_um = tuple(map(_in_micrometres, lengths, units))
+    optics = _ome_optics(tiff, number) if tiff.is_ome else ()
+    return TiffLayout(axes.upper(), shape, spacing_um, _in_micrometres(1, units[0]), optics)
 
 
 def _names_a_stack(axes: str) -> bool:
@@ -171,6 +180,20 @@ def _ome_spacing(tiff: tifffile.TiffFile, number: int) -> tuple[list[Any], list[
     pixels = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")[number]
     names = [f"PhysicalSize{axis}" for axis in "XYZ"]
     return [pixels.get(name) for name in names], [pixels.get(f"{name}Unit", "µm") for name in names]
+
+
+def _ome_optics(tiff: tifffile.TiffFile, number: int) -> tuple[Optics, ...]:
+    root = ElementTree.fromstring(tiff.ome_metadata or "")
+    image = root.findall("{*}Image")[number]
+    settings = next((each.attrib for each in image.iterfind("{*}ObjectiveSettings")), {})
+    lens = next((each.attrib for each in root.iterfind(".//{*}Objective") if each.get("ID") == settings.get("ID")), {})
+    aperture = float(lens.get("LensNA") or 0) or None
+    immersion_index = float(settings.get("RefractiveIndex") or 0) or None
+    emissions_um = [
+        _in_micrometres(channel.get("EmissionWavelength"), channel.get("EmissionWavelengthUnit", "nm"))
+        for channel in image.iterfind("{*}Pixels/{*}Channel")
+    ]
+    return tuple(Optics(aperture, each and 1000 * each, immersion_index) for each in emissions_um)
 
 
 def _imagej_spacing(tiff: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:

@@ -88,6 +88,23 @@ class Grid:
         shape = tuple(part.stop - part.start for part in box)
         return Grid(shape, self.to_lps([part.start for part in box]), self.steps_lps)
 
+    def coincides_with(self, other: "Grid") -> bool:
+        """Whether each index is the same place in both grids."""
+        if self.shape != other.shape:
+            return False
+        corners_kji = np.indices((2, 2, 2)).reshape(3, 8).T * self.shape
+        return bool(np.abs(self.to_kji(other.to_lps(corners_kji)) - corners_kji).max() <= _LATTICE_TOLERANCE_VOXELS)
+
+    def has_voxels_of(self, other: "Grid") -> bool:
+        """Whether both grids have the same voxels, in whichever order and direction their axes run."""
+        if sorted(self.shape) != sorted(other.shape):
+            return False
+        outer_corners = np.indices((2, 2, 2)).reshape(3, 8).T
+        own_kji = outer_corners * self.shape - 0.5
+        other_kji = self.to_kji(other.to_lps(outer_corners * other.shape - 0.5))
+        gaps = np.abs(own_kji[:, None] - other_kji).max(axis=-1).min(axis=1)
+        return bool(gaps.max() <= _LATTICE_TOLERANCE_VOXELS)
+
     def box_of(self, other: "Grid") -> Box:
         """Where another crop of the same lattice lies in this one; it may reach past the edges."""
         start_kji = self.to_kji(other.origin_lps)

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import ConvexHull
-from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
@@ -32,6 +31,11 @@ class Mesh:
         starts, ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
         links = sparse.csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))))
         return cls(vertices, triangles, links)
+
+    @classmethod
+    def from_polydata(cls, polydata: vtkPolyData) -> "Mesh":
+        vertices = vtk_to_numpy(polydata.GetPoints().GetData()).astype(float)
+        return cls.of(vertices, vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy())
 
     @cached_property
     def normals(self) -> Floats:
@@ -61,13 +65,19 @@ class Mesh:
         triangles = self.triangles if np.linalg.det(linear) > 0 else self.triangles[:, ::-1]
         return Mesh(self.vertices @ linear.T + np.asarray(offset), triangles, self.adjacency)
 
-    def to_polydata(self) -> Any:
-        points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
-        points.SetData(numpy_to_vtk(self.vertices, deep=True))
-        cells.SetData(3, numpy_to_vtkIdTypeArray(self.triangles.astype(np.int64).ravel(), deep=True))
-        polydata.SetPoints(points)
-        polydata.SetPolys(cells)
-        return polydata
+    def to_polydata(self) -> vtkPolyData:
+        return triangle_polydata(self.vertices, self.triangles)
+
+
+def triangle_polydata(vertices: Floats, triangles: Array) -> vtkPolyData:
+    points = vtkPoints()
+    points.SetData(numpy_to_vtk(vertices, deep=True))
+    cells = vtkCellArray()
+    cells.SetData(3, numpy_to_vtkIdTypeArray(triangles.astype(np.int64).ravel(), deep=True))
+    polydata = vtkPolyData()
+    polydata.SetPoints(points)
+    polydata.SetPolys(cells)
+    return polydata
 
 
 @cache

@@ -13,16 +13,16 @@ from meanshiftseg.translation import tr as _
 
 @dataclass(frozen=True)
 class Setting:
-    """The description of one parameter. One whose default is None may be left unset."""
+    """The description of one parameter. One whose default is None may be left unset. Panels show its title."""
 
     name: str
     kind: Any  # bool, int, float or str
     default: Any
     help: str
+    title: str = ""
     unit: str = ""
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
-    advanced: bool = False
 
     def checked(self, value: Any) -> Any:
         """``value`` as this setting's own type."""

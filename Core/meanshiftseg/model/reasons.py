@@ -45,6 +45,7 @@ class Code(Enum):
 
     # Follow-up
     NO_BASELINE = _("It was not segmented at baseline.")
+    NOT_FOLLOWED = _("It has no result in the later scan; run follow-up again.")
     NOT_COVERED = _("The later scan does not cover it.")
     ANATOMY_MISMATCH = _("The anatomy around it does not match between the scans; check that they are of one patient.")
     MERGED_OR_GONE = _("It has merged with another nodule, or gone.")

@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 
-from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.arrays import Floats, Point
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.reasons import Code, Reason
 
@@ -19,6 +20,12 @@ class Status(StrEnum):
     ACCEPTED = "accepted"
     DOUBTFUL = "doubtful"
     FAILED = "failed"
+
+
+def empty_region(grid: Grid, seed: Point) -> Volume:
+    """The region of a result that has no voxels."""
+    around = grid.crop(grid.box_around(seed, 0))
+    return Volume(np.zeros(around.shape, bool), around)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,11 +67,10 @@ class Result:
         return self.region.to_image()
 
     @classmethod
-    def failure(cls, image: Volume, seed: Floats, reason: Reason) -> Self:
+    def failure(cls, image: Volume, seed: Point, reason: Reason) -> Self:
         """A result with no voxels."""
-        grid = image.grid.crop(image.grid.box_around(seed, 0))
-        nothing = Volume(np.zeros(grid.shape, bool), grid, image.unit)
-        return cls(seed=seed, status=Status.FAILED, reasons=(reason,), region=nothing)
+        nothing = replace(empty_region(image.grid, seed), unit=image.unit)
+        return cls(seed=np.asarray(seed, float), status=Status.FAILED, reasons=(reason,), region=nothing)
 
     def doubted(self, reason: Reason) -> Self:
         """The same result, no longer accepted."""

@@ -1,8 +1,6 @@
 """Finding baseline nodules again in a later scan, and saying how they changed."""
 
-import math
 from collections.abc import Sequence
-from numbers import Real
 
 import numpy as np
 
@@ -10,17 +8,17 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import check_hounsfield
+from meanshiftseg.model.click import Click
 from meanshiftseg.model.reasons import DUPLICATE_CODES, Code, Reason
-from meanshiftseg.model.result import Result, Status
-from meanshiftseg.nodule.growth import Growth, Verdict, growth_between
-from meanshiftseg.nodule.inputs import Click, NoduleParameters
+from meanshiftseg.model.result import Result
+from meanshiftseg.nodule.growth import Growth, Tracking, check_interval, compare, is_near
+from meanshiftseg.nodule.inputs import NoduleParameters
 from meanshiftseg.nodule.pipeline import segment_nodules
 from meanshiftseg.nodule.registration import Match, match_around, match_scans
 from meanshiftseg.nodule.result import Nodule
 from meanshiftseg.runtime.threads import Progress, map_in_threads
 from meanshiftseg.translation import tr as _
 
-_REGISTRATION_ERROR_MM = 2.0
 _MIN_CORRELATION = 0.5
 _DEFAULTS = NoduleParameters()
 
@@ -38,58 +36,66 @@ def follow_up(
 
     The scans are registered around each nodule, and its ellipsoid, carried over, is the attractive prior.
     """
-    if days is not None and not (isinstance(days, Real) and 0 < days < math.inf):
-        raise InputError(
-            _("The interval is {days!r} days; give a positive number, with the earlier scan as baseline.").format(
-                days=days
-            )
-        )
-    before, after = Volume.of(baseline), Volume.of(later)
-    for volume in (before, after):
-        check_hounsfield(volume)
-    known = {nodule: nodule.ellipsoid for nodule in nodules if nodule.ellipsoid is not None}
-    if not all(before.grid.contains(ellipsoid.center) for ellipsoid in known.values()):
+    check_interval(days)
+    after = Volume.of(later)
+    outlined = [nodule for nodule in nodules if nodule.ellipsoid is not None]
+    tracked = track_nodules(Volume.of(baseline), outlined, after, parameters=parameters, progress=progress)
+    found = dict(zip(outlined, tracked, strict=True))
+    return [
+        compare(nodule, *found[nodule], days)
+        if nodule in found
+        else compare(nodule, Nodule.failure(after, nodule.seed, Reason(Code.NO_BASELINE)), None, days)
+        for nodule in nodules
+    ]
+
+
+def track_nodules(
+    before: Volume,
+    nodules: Sequence[Result],
+    after: Volume,
+    *,
+    obstacles: Sequence[Image] = (),
+    parameters: NoduleParameters = _DEFAULTS,
+    progress: Progress | None = None,
+) -> list[tuple[Nodule, Tracking]]:
+    """Each outlined nodule in the later scan, or a failure that says why not, with how it was looked for."""
+    check_hounsfield(before)
+    check_hounsfield(after)
+    ellipsoids = [nodule.ellipsoid for nodule in nodules if nodule.ellipsoid is not None]
+    if not all(before.grid.contains(ellipsoid.center) for ellipsoid in ellipsoids):
         raise InputError(_("A nodule lies outside the baseline scan; give the scan that it was segmented in."))
-    ellipsoids = list(known.values())
     overall = match_scans(before, after, ellipsoids)
-    matched = map_in_threads(lambda each: match_around(before, after, each, ellipsoids, overall), ellipsoids, progress)
-    matches = dict(zip(known, matched, strict=True))
-    expected = {nodule: known[nodule].mapped(np.eye(3), match.shift_lps) for nodule, match in matches.items() if match}
-    covered = {nodule: ellipsoid for nodule, ellipsoid in expected.items() if after.grid.contains(ellipsoid.center)}
-    clicks = [Click(ellipsoid.center, expected=ellipsoid) for ellipsoid in covered.values()]
-    found = dict(zip(covered, segment_nodules(after, clicks, parameters=parameters), strict=True))
-
-    def growth(nodule: Result) -> Growth:
-        if nodule not in known:
-            return _unmeasured(nodule, after, Reason(Code.NO_BASELINE))
-        if (match := matches[nodule]) is None:
-            return _unmeasured(nodule, after, Reason(Code.CANCELLED))
-        if nodule not in found:
-            return _unmeasured(nodule, after, Reason(Code.NOT_COVERED))
-        return _compare(nodule, found[nodule], covered[nodule], match, after, days)
-
-    return [growth(nodule) for nodule in nodules]
+    matches = map_in_threads(lambda each: match_around(before, after, each, ellipsoids, overall), ellipsoids, progress)
+    trackings = [_tracking(ellipsoid, match) for ellipsoid, match in zip(ellipsoids, matches, strict=True)]
+    clicks = {
+        tracking: Click(tracking.expected.center, expected=tracking.expected)
+        for tracking in trackings
+        if tracking.expected and after.grid.contains(tracking.expected.center)
+    }
+    segmented = segment_nodules(after, list(clicks.values()), obstacles=obstacles, parameters=parameters)
+    found = dict(zip(clicks, segmented, strict=True))
+    return [
+        (_nodule_or_failure(nodule, found.get(tracking), tracking, after), tracking)
+        for nodule, tracking in zip(nodules, trackings, strict=True)
+    ]
 
 
-def _unmeasured(nodule: Result, after: Volume, reason: Reason) -> Growth:
-    return Growth(nodule, Nodule.failure(after, nodule.seed, reason), Verdict.NOT_MEASURED)
+def _tracking(ellipsoid: Ellipsoid, match: Match | None) -> Tracking:
+    if match is None:
+        return Tracking(ellipsoid)
+    expected = ellipsoid.mapped(np.eye(3), match.shift_lps)
+    return Tracking(ellipsoid, expected, anatomy_matches=bool(match.correlation >= _MIN_CORRELATION))
 
 
-def _compare(
-    nodule: Result, later: Nodule, expected: Ellipsoid, match: Match, after: Volume, days: float | None
-) -> Growth:
-    is_there = later.ellipsoid is not None and np.linalg.norm(later.ellipsoid.center - expected.center) < (
-        max(later.ellipsoid.mean_radius, expected.mean_radius) + _REGISTRATION_ERROR_MM
-    )
-    if match.correlation < _MIN_CORRELATION:
-        unmatched = Reason(Code.ANATOMY_MISMATCH)
-        if not is_there:
-            return _unmeasured(nodule, after, unmatched)
-        later = later.doubted(unmatched)
-    if not is_there:
-        if later.has_reason(*DUPLICATE_CODES):
-            return _unmeasured(nodule, after, Reason(Code.MERGED_OR_GONE))
-        return Growth(nodule, Nodule.failure(after, later.seed, Reason(Code.GONE)), Verdict.GONE)
-    if nodule.status is Status.DOUBTFUL and later.status is Status.ACCEPTED:
-        later = later.doubted(Reason(Code.BASELINE_DOUBTFUL))
-    return Growth(nodule, later, *growth_between(nodule.measurements, later.measurements, days))
+def _nodule_or_failure(baseline: Result, found: Nodule | None, tracking: Tracking, after: Volume) -> Nodule:
+    if tracking.expected is None:
+        return Nodule.failure(after, baseline.seed, Reason(Code.CANCELLED))
+    if found is None:
+        return Nodule.failure(after, baseline.seed, Reason(Code.NOT_COVERED))
+    if is_near(found.ellipsoid, tracking.expected):
+        return found
+    if not tracking.anatomy_matches:
+        return Nodule.failure(after, baseline.seed, Reason(Code.ANATOMY_MISMATCH))
+    if found.has_reason(*DUPLICATE_CODES):
+        return Nodule.failure(after, baseline.seed, Reason(Code.MERGED_OR_GONE))
+    return Nodule.failure(after, found.seed, Reason(Code.GONE))

@@ -12,6 +12,7 @@ from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import check_hounsfield
 from meanshiftseg.measurement.nodule import measure_nodule
 from meanshiftseg.measurement.statistics import ellipsoid_measurements
+from meanshiftseg.model.click import Click
 from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
@@ -19,7 +20,7 @@ from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.nodule.candidates import Attempt, attempts
 from meanshiftseg.nodule.cautions import scan_cautions
 from meanshiftseg.nodule.corrections import Corrections
-from meanshiftseg.nodule.inputs import Click, NoduleParameters
+from meanshiftseg.nodule.inputs import NoduleParameters
 from meanshiftseg.nodule.result import Candidate, Nodule
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.voxels import outline_voxels
@@ -76,7 +77,7 @@ def segment_nodules(
     """A nodule per click, in order. They never overlap, and a second click on one nodule fails as a duplicate."""
     volume = Volume.of(image)
     check_seed_count(clicks)
-    checked = [_checked(click if isinstance(click, Click) else Click(click), volume) for click in clicks]
+    checked = [checked_click(click if isinstance(click, Click) else Click(click), volume) for click in clicks]
     check_hounsfield(volume)
     scan = Scan(volume)
 
@@ -96,7 +97,20 @@ def segment_nodules(
     return [nodule if nodule is before else measured(nodule) for nodule, before in zip(settled, alone, strict=True)]
 
 
-def _checked(click: Click, image: Volume) -> Click:
+def outlined_candidates(image: Image, click: Click, parameters: NoduleParameters = _DEFAULTS) -> list[int]:
+    """The values of ``click.candidate`` that give an outline, among the first ``max_candidates`` fits."""
+    volume = Volume.of(image)
+    scan = Scan(volume)
+    search = attempts(scan, _corrections(scan, checked_click(click, volume)))
+    return [
+        index
+        for index, attempt in enumerate(islice(search, max(parameters.max_candidates, (click.candidate or 0) + 1)))
+        if attempt.outline and outline_voxels(scan, attempt.outline, attempt.guides, attempt.lung_hu).voxels.any()
+    ]
+
+
+def checked_click(click: Click, image: Volume) -> Click:
+    """The click with its points as arrays, unless it is outside the image or contradicts itself."""
     seed = checked_point(click.seed, image.grid)
     include = [checked_point(point, image.grid, _("include point")) for point in click.include]
     exclude = [checked_point(point, image.grid, _("exclude point")) for point in click.exclude]

@@ -1,97 +1,135 @@
-"""Writing a run's folder. The command line, the batch and Slicer's Export all come through here."""
+"""The files that people and other programs read in a result folder. All are derived from the study."""
 
-from collections.abc import Iterable
-from os import PathLike
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.labels import LabelMap
 from meanshiftseg.files.models import ellipsoid_polydata, write_model
 from meanshiftseg.files.nrrd import write_nrrd, write_vector_nrrd
 from meanshiftseg.files.recipe import Extras
-from meanshiftseg.files.run import Row, Run
+from meanshiftseg.files.settings import settings_document
 from meanshiftseg.files.tables import write_table
 from meanshiftseg.files.text import write_json
-from meanshiftseg.model.result import Status
+from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.report.picture import draw
 from meanshiftseg.report.run_page import write_run_page
+from meanshiftseg.study.study import Study
+from meanshiftseg.study.table import Entry, columns_of, entries, row
 
-TABLE, PAGE, RECORD = "measurements.csv", "report.html", "run.json"
-LABELS, SEGMENTATION = "labels.nrrd", "segmentation.seg.nrrd"
+TABLE = "measurements.csv"
+PAGE = "report.html"
+RECORD = "run.json"
+LABELS = "labels.nrrd"
+SEGMENTATION = "segmentation.seg.nrrd"
+IMAGE = "image.nrrd"
 RUN_FILES = (TABLE, PAGE, RECORD, LABELS, SEGMENTATION)
 LEADING_COLUMNS = ("label", "name", "status", "reason")
 
-_FOLLOW_UP_FOLDER = "follow_up"
+
+def scan_folders(study: Study, top_index: int) -> dict[int, str]:
+    """The subfolder of each scan that has files: the one at the top, and the others that have observations."""
+    names = {0: "baseline", 1: "follow_up"}
+    return {
+        index: "" if index == top_index else names.get(index, f"follow_up_{index}")
+        for index in range(len(study.scans))
+        if index == top_index or study.observations(index)
+    }
 
 
-def write_run(out: str | PathLike[str], run: Run, **extras: bool) -> None:
-    """Write the folder whole or not at all. It may replace an earlier run, but never a foreign or edited file.
-
-    The keywords are the settings of ``Extras``, such as ``label_tiff=True``.
-    """
-    with OutputFolder(Path(out)).replacing() as staging:
-        write_run_files(staging, run, Extras().updated(extras))
-
-
-def write_run_files(folder: Path, run: Run, extras: Extras, later: Run | None = None) -> None:
-    """Write into a new folder, with no protection. ``later`` holds the same objects in a follow-up scan."""
-    folder.mkdir(exist_ok=True)
-    if later:
-        write_run_files(folder / _FOLLOW_UP_FOLDER, later, extras)
-    labels = LabelMap(run)
-    labels.write_nrrds(folder / LABELS, folder / SEGMENTATION)
-    if extras.label_tiff:
-        labels.write_tiff(folder / "labels.tif")
-    if extras.save_image:
-        write_nrrd(folder / "image.nrrd", run.volume)
-    if extras.save_fields and run.method == "surface":
-        _write_fields(folder, run)
-    _write_models(folder, run)
-    rows = run.rows()
-    write_table(folder / TABLE, columns_of(rows, LEADING_COLUMNS), rows)
-    write_json(folder / RECORD, run.record())
-    _write_pictures(folder, run)
-    write_run_page(folder / PAGE, run, [pictures_of(folder, row["label"]) for row in rows])
-
-
-def columns_of(rows: Iterable[Row], leading: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(leading) | dict.fromkeys(column for row in rows for column in row))
+def write_files(folder: Path, study: Study, images: Mapping[int, Volume], extras: Extras, top_index: int = 0) -> None:
+    """Write into a new folder, with no protection. A scan whose image is not given gets no pictures."""
+    # The later scans come first, since a baseline's page shows their pictures too.
+    for index, name in sorted(scan_folders(study, top_index).items(), reverse=True):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        _write_scan(folder / name, study, index, images.get(index), extras)
 
 
 def pictures_of(folder: Path, label: int) -> list[Path]:
-    """An object's picture, and that from its follow-up scan if there is one."""
-    return [path for scan in (folder, folder / _FOLLOW_UP_FOLDER) if (path := _picture_path(scan, label)).is_file()]
+    """An object's picture, and those from its follow-up scans."""
+    scans = (folder, *sorted(folder.glob("follow_up*")))
+    return [path for scan in scans if (path := _picture_path(scan, label)).is_file()]
+
+
+def _write_scan(folder: Path, study: Study, scan_index: int, image: Volume | None, extras: Extras) -> None:
+    scan = study.scans[scan_index]
+    listed = entries(study, scan_index)
+    labels = LabelMap(scan, listed)
+    labels.write_nrrds(folder / LABELS, folder / SEGMENTATION)
+    if extras.label_tiff:
+        labels.write_tiff(folder / "labels.tif")
+    if extras.save_fields and study.method.has_fields:
+        _write_fields(folder, listed)
+    if image:
+        image = Volume(image.voxels, image.grid, scan.unit)
+        _write_pictures(folder, listed, image, is_lung=study.method.is_for_lung_ct)
+        if extras.save_image:
+            write_nrrd(folder / IMAGE, image)
+    _write_models(folder, listed)
+    rows = [row(study, scan_index, entry) for entry in listed]
+    write_table(folder / TABLE, columns_of(rows, LEADING_COLUMNS), rows)
+    write_json(folder / RECORD, _record(study, scan_index, listed))
+    write_run_page(folder / PAGE, study.method, scan, rows, [pictures_of(folder, entry.label) for entry in listed])
+
+
+def _record(study: Study, scan_index: int, listed: Sequence[Entry]) -> dict[str, Any]:
+    """All that is needed to describe and repeat the run. The image's path is left out: it may name a patient."""
+    scan = study.scans[scan_index]
+    return {
+        **settings_document(scan.parameters),
+        "image": {
+            "size": [int(count) for count in scan.grid.shape[::-1]],
+            "spacing": scan.grid.spacing_kji[::-1].tolist(),
+            "unit": scan.unit,
+        },
+        "reading": dict(scan.reading),
+        "detected": scan.is_detected,
+        "seeds": [_seed_record(entry) for entry in listed],
+        "references": [study.method.reference],
+    }
+
+
+def _seed_record(entry: Entry) -> dict[str, Any]:
+    click = entry.observation.click
+    record = {
+        "name": entry.finding.name,
+        "lps": list(map(float, click.seed)),
+        "include_lps": [list(map(float, point)) for point in click.include],
+        "exclude_lps": [list(map(float, point)) for point in click.exclude],
+        "candidate": None if click.candidate is None else int(click.candidate) + 1,
+        "radius": click.radius,
+    }
+    return {key: value for key, value in record.items() if value}
 
 
 def _picture_path(folder: Path, label: int) -> Path:
     return folder / "pictures" / f"{label:03}.svg"
 
 
-def _write_pictures(folder: Path, run: Run) -> None:
-    volume = run.volume
-    for label, result in enumerate(run.results, 1):
-        svg = draw(volume, result, is_lung=run.method == "nodule")
-        _with_parent(_picture_path(folder, label)).write_text(svg, encoding="utf-8")
+def _write_pictures(folder: Path, listed: Sequence[Entry], image: Volume, *, is_lung: bool) -> None:
+    for entry in listed:
+        svg = draw(image, entry.observation, is_lung=is_lung)
+        _with_parent(_picture_path(folder, entry.label)).write_text(svg, encoding="utf-8")
 
 
-def _write_models(folder: Path, run: Run) -> None:
-    for label, result in enumerate(run.results, 1):
-        meshes = {
-            "ellipsoid": ellipsoid_polydata(result.ellipsoid) if result.ellipsoid else None,
-            "surface": getattr(result, "mesh", None),
-        }
-        for kind, mesh in meshes.items():
-            if mesh is not None and mesh.GetNumberOfPoints():
-                write_model(_with_parent(folder / "models" / f"{label:03}_{kind}.vtk"), mesh)
+def _write_models(folder: Path, listed: Sequence[Entry]) -> None:
+    for entry in listed:
+        stem = folder / "models" / f"{entry.label:03}"
+        if ellipsoid := entry.observation.ellipsoid:
+            write_model(_with_parent(Path(f"{stem}_ellipsoid.vtk")), ellipsoid_polydata(ellipsoid))
+        if mesh := entry.observation.mesh:
+            write_model(_with_parent(Path(f"{stem}_surface.vtk")), mesh.to_polydata())
 
 
-def _write_fields(folder: Path, run: Run) -> None:
+def _write_fields(folder: Path, listed: Sequence[Entry]) -> None:
+    """Only a surface that was computed in this process still has its field."""
     from meanshiftseg.surface.pipeline import field_image  # a nodule run should not wait for this to load
     from meanshiftseg.surface.result import Surface
 
-    for label, result in enumerate(run.results, 1):
-        if isinstance(result, Surface) and result.status is not Status.FAILED:
-            write_vector_nrrd(_with_parent(folder / "fields" / f"{label:03}.nrrd"), field_image(result))
+    for entry in listed:
+        surface = entry.observation.computed
+        if isinstance(surface, Surface) and surface.outline:
+            write_vector_nrrd(_with_parent(folder / "fields" / f"{entry.label:03}.nrrd"), field_image(surface))
 
 
 def _with_parent(path: Path) -> Path:

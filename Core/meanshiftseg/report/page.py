@@ -10,21 +10,17 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from meanshiftseg.files.run import REFERENCES
+from meanshiftseg.study.methods import Method
 from meanshiftseg.version import __version__
 
 STATUSES_BY_URGENCY = ("error", "doubtful", "failed", "accepted")
 
-_HEADLINES = {
-    "nodule": ("volume", "true_volume", "mean_diameter", "long_axis", "short_axis", "mean_hu", "solid_diameter"),
-    "surface": ("volume", "true_volume", "equivalent_diameter", "surface_area", "sphericity", "mean_intensity"),
-}
 _GROWTH_HEADLINES = ("volume", "mean_diameter", "follow_up_volume", "growth", "volume_change", "doubling_time")
 _UNIT_SUFFIX = re.compile(r"_(mm|um|mg|hu|percent|days)([23]?)$")
 _SYMBOLS = {"um": "µm", "hu": "HU", "percent": "%", "2": "²", "3": "³"}
 
 
-def write_page(path: Path, method: str, title: str, body: Iterable[str], script: str = "") -> None:
+def write_page(path: Path, method: Method, title: str, body: Iterable[str], script: str = "") -> None:
     """Write a page piece by piece, so that a long one is never in memory whole."""
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.write(
@@ -34,7 +30,7 @@ def write_page(path: Path, method: str, title: str, body: Iterable[str], script:
             f'<body><header><p class="brand">MeanShiftSegmentation</p><h1>{title}</h1></header><main>\n'
         )
         file.writelines(body)
-        references = "".join(f"<p>{escape(reference)}</p>" for reference in REFERENCES[method])
+        references = f"<p>{escape(method.reference)}</p>"
         file.write(
             f"</main><footer><h2>Method</h2>{references}<p>meanshiftseg {__version__}. Research software, not a "
             f"medical device: check each outline before relying on its numbers.</p></footer>"
@@ -69,10 +65,10 @@ def tally(counts: Counter[str]) -> Iterator[str]:
     yield "</p>\n"
 
 
-def headline_columns(method: str, columns: Iterable[str]) -> list[str]:
+def headline_columns(method: Method, columns: Iterable[str]) -> list[str]:
     """The few columns that a reader wants first, in whichever unit they come."""
     columns = list(columns)
-    wanted = _GROWTH_HEADLINES if "growth" in columns else _HEADLINES[method]
+    wanted = _GROWTH_HEADLINES if "growth" in columns else method.headlines
     return [column for name in wanted for column in columns if name in (column, quantity(column))]
 
 

@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 import numpy as np
 
-from meanshiftseg.files.run import Row
 from meanshiftseg.report import page
+from meanshiftseg.study.methods import Method
+from meanshiftseg.study.table import Row
 
 _HISTOGRAM_BINS = 24
 
@@ -28,7 +29,7 @@ class Entry:
 
 
 def write_review_page(
-    path: Path, method: str, columns: Sequence[str], entries: Callable[[], Iterator[Entry]]
+    path: Path, method: Method, columns: Sequence[str], entries: Callable[[], Iterator[Entry]]
 ) -> Counter[str]:
     """Returns the count of each status. ``entries`` is called for each pass, so they are never in memory together."""
     counts: Counter[str] = Counter()
@@ -43,7 +44,7 @@ def write_review_page(
         starmap(_histogram, diameters.items()),
         _table(page.headline_columns(method, columns), entries),
     )
-    page.write_page(path, method, f"{method.capitalize()} cohort review", body, page.resource("review.js"))
+    page.write_page(path, method, f"{method.name.capitalize()} cohort review", body, page.resource("review.js"))
     return counts
 
 

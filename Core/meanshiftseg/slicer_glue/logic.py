@@ -1,63 +1,64 @@
 """The logic that both modules share. It needs a scene, but neither Qt nor the application."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import slicer
 
 from meanshiftseg.errors import CancelledError, InputError
-from meanshiftseg.files.run import Run
-from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.model.reasons import Code, Reason
-from meanshiftseg.model.result import Result
+from meanshiftseg.files.recipe import Extras
+from meanshiftseg.model.click import Click
+from meanshiftseg.model.parameters import Parameters
 from meanshiftseg.model.seeds import checked_point
 from meanshiftseg.runtime.threads import Progress
-from meanshiftseg.slicer_glue.app.packages import require_packages
-from meanshiftseg.slicer_glue.changes import Job, find_changes, note_clicks
-from meanshiftseg.slicer_glue.ledger import Ledger
-from meanshiftseg.slicer_glue.method import Inputs, Method
-from meanshiftseg.slicer_glue.records import Record, Request
-from meanshiftseg.slicer_glue.scene.points import placed_points, remove_points
-from meanshiftseg.slicer_glue.scene.segments import Segments
-from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, require_node
+from meanshiftseg.slicer_glue.outputs import Outputs
+from meanshiftseg.slicer_glue.presentation import Presentation
+from meanshiftseg.slicer_glue.scene.nodes import require_node
+from meanshiftseg.slicer_glue.scene.points import placed_points
+from meanshiftseg.slicer_glue.scene.sources import source_of
+from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
+from meanshiftseg.slicer_glue.segmenting import Segmenter, add_findings, prepare_run
 from meanshiftseg.slicer_glue.settings import parameter_node, read_parameters, write_parameters
-from meanshiftseg.slicer_glue.workspace import SEGMENTATION, TABLE, VOLUME, Workspace
+from meanshiftseg.slicer_glue.store import format_1
+from meanshiftseg.slicer_glue.store.seed_changes import NewSeed, seed_changes
+from meanshiftseg.slicer_glue.store.study_node import StudyNode, check_format
+from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
+from meanshiftseg.slicer_glue.store.volume_changes import note_transform
+from meanshiftseg.slicer_glue.store.writer import restore_points
+from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, TABLE, VOLUME, Record, Workspace
+from meanshiftseg.study.observation import Decision, Observation, Review
+from meanshiftseg.study.scan import Scan
+from meanshiftseg.study.study import Study
+from meanshiftseg.translation import tr as _
 
-
-@dataclass(frozen=True)
-class Outputs:
-    """What a run put in the scene.
-
-    Attributes
-    ----------
-    segmentation, table
-        The nodes, which also hold the objects of earlier runs into the same segmentation.
-    ellipsoids, surfaces
-        This run's model nodes, one for each object that did not fail.
-    results
-        What the pipeline returned for each seed, in the world's LPS.
-    """
-
-    segmentation: Any
-    table: Any
-    ellipsoids: list[Any]
-    surfaces: list[Any]
-    results: Sequence[Result]
-    workspace: Workspace
+if TYPE_CHECKING:
+    from slicer import (
+        vtkMRMLMarkupsNode,
+        vtkMRMLNode,
+        vtkMRMLScalarVolumeNode,
+        vtkMRMLScene,
+        vtkMRMLScriptedModuleNode,
+        vtkMRMLSegmentationNode,
+    )
 
 
 class SegmentationLogic:
-    """Base of the two modules' logics. Bad input raises ``InputError`` and leaves the scene as it was."""
+    """Base of the two modules' logics. Bad input raises ``InputError``, and nothing is lost."""
 
-    methodClass: ClassVar[Callable[[], Any]]
+    presentation: ClassVar[Presentation]
 
-    def __init__(self) -> None:
-        self.method: Method = type(self).methodClass()
+    def __init__(self, scene: vtkMRMLScene | None = None) -> None:
+        self.scene = scene or slicer.mrmlScene
+        self.method = self.presentation.method
 
-    def getParameterNode(self) -> Any:
-        return parameter_node(self.method.naming.module)
+    def getParameterNode(self) -> vtkMRMLScriptedModuleNode:
+        return parameter_node(self.scene, self.presentation.module)
 
     def settings(self) -> Any:
         """The settings that the panel shows, as the core's parameter dataclass."""
@@ -66,17 +67,28 @@ class SegmentationLogic:
     def setSettings(self, **values: Any) -> None:
         write_parameters(self.getParameterNode(), self.settings().updated(values))
 
-    def workspaces(self, nodes: Mapping[str, Any] | None = None) -> list[Workspace]:
+    def workspaces(self, nodes: Mapping[str, vtkMRMLNode | None] | None = None) -> list[Workspace]:
         """The work in the scene, oldest first; only that with the given nodes in the given roles."""
-        found = Workspace.in_scene(self.method.naming)
-        return [each for each in found if all(each.get(role) is node for role, node in (nodes or {}).items())]
+        found = Workspace.in_scene(self.scene, self.presentation)
+        for workspace in found:
+            check_format(workspace.node)
+        format_1.upgrade(found)
+        wanted = (nodes or {}).items()
+        return [each for each in found if each.exists and all(each.get(role) is node for role, node in wanted)]
+
+    def createWorkspace(self, nodes: Mapping[str, vtkMRMLNode | None], parameters: Parameters) -> Workspace:
+        """A new study, with the volume among ``nodes`` as its first scan."""
+        study = Study(self.method, (self._scanOf(PlacedVolume(nodes[VOLUME]), parameters),))
+        workspace = Workspace.create(self.presentation, StudyNode.create(self.scene, study), 0, nodes)
+        note_transform(workspace)
+        return workspace
 
     def run(
         self,
-        volumeNode: Any,
-        seedsNode: Any,
+        volumeNode: vtkMRMLScalarVolumeNode,
+        seedsNode: vtkMRMLMarkupsNode,
         *,
-        segmentation: Any = None,
+        segmentation: vtkMRMLSegmentationNode | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> Outputs:
@@ -86,166 +98,163 @@ class SegmentationLogic:
         Further keywords are the method's settings; those left out have their defaults, whatever the panel shows.
         """
         volume = PlacedVolume(volumeNode)
-        return self._runJobs(volume, self._jobsAt(seedsNode, volume), segmentation, progress, settings)
+        require_node(seedsNode, "vtkMRMLMarkupsNode", _("a point list"))
+        points = placed_points(seedsNode).values()
+        if not points:
+            raise InputError(_("The point list has no placed points; place one on each object."))
+        seeds = [NewSeed(Click(checked_point(point.position_lps, volume.grid)), point.label) for point in points]
+        clicks = [seed.click for seed in seeds]
+        parameters = self._parametersOfRun(volume, segmentation, settings)
+        run = prepare_run(self.method, volume, clicks, parameters, segmentation, progress)
+        return self._publish(volume, segmentation, parameters, seeds, self.method.pipeline.segment(run, clicks))
 
     def update(self, workspace: Workspace, progress: Progress | None = None) -> list[str]:
         """Segment the seeds that are new, moved or corrected, and remove the outputs of deleted ones.
 
         Returns the names of the objects that were left alone because they have been edited by hand.
         """
-        ledger = self.refresh(workspace)
-        changes = find_changes(workspace)
-        if changes.deleted:
-            ledger.remove(changes.deleted)
-        note_clicks(workspace)
-        edited = [job for job in changes.jobs if job.previous and job.previous.is_edited]
-        jobs = [job for job in changes.jobs if job not in edited]
-        for job in edited:
-            assert job.previous is not None
-            region, seed = ledger.result(job.previous).region, ledger.volume.to_world.points(job.request.seed)
-            if region.grid.contains(seed):
-                workspace.store(replace(job.previous, request=job.request))
+        synchronizer = SceneSynchronizer(workspace)
+        synchronizer.refresh()
+        changes = seed_changes(workspace)
+        observations = workspace.observations()
+        study = workspace.study
+        index = workspace.scan_index
+        new = list(changes.new)
+        deleted = list(changes.deleted)
+        edited = {number: click for number, click in changes.changed.items() if observations[number].is_edited}
+        names = [study.by_number[n].name for n in (*edited, *deleted) if observations[n].is_edited]
+        for number, click in edited.items():
+            finding = study.by_number[number]
+            if observations[number].region.grid.contains(click.seed):
+                moved = replace(observations[number], click=click, seed=np.asarray(click.seed))
+                study = study.with_findings([finding.holding(index, moved)])
             else:  # the seed has left for another object
-                ledger.release([job.previous])
-                jobs.append(Job(job.request, job.name, job.point))
-        self._redoJobs(workspace, jobs, progress)
-        return [job.name for job in edited] + [record.name for record in changes.deleted if record.is_edited]
+                deleted.append(number)
+                new.append(NewSeed(click, finding.name))
+        if edited or deleted:
+            synchronizer.commit(study.without(index, deleted))
+        changed = {number: click for number, click in changes.changed.items() if number not in edited}
+        if new or changed:
+            segmenter = Segmenter(workspace, self._settingsFor(workspace), progress)
+            segmenter.run(new, changed, joins_last_step=bool(edited or deleted))
+        return names
 
-    def redo(
+    def segmentAgain(
         self, workspace: Workspace, records: Sequence[Record] | None = None, progress: Progress | None = None
     ) -> list[str]:
         """Segment objects, by default all, again with the panel's settings. Returns the names of edited ones."""
-        ledger = self.refresh(workspace)
-        ledger.restore_seeds()
-        wanted = None if records is None else {record.identity for record in records}
-        current = [record for record in workspace.records() if wanted is None or record.identity in wanted]
-        jobs = [ledger.job_again(record) for record in current if not record.is_edited]
-        self._redoJobs(workspace, jobs, progress)
-        return [record.name for record in current if record.is_edited]
+        self.refresh(workspace)
+        numbers = None if records is None else {record.number for record in records}
+        chosen = {n: each for n, each in workspace.observations().items() if numbers is None or n in numbers}
+        # A nodule that follow-up did not find is not tried as a plain click, which could take its neighbour.
+        clicks = {
+            number: each.click
+            for number, each in chosen.items()
+            if not each.is_edited and (each.has_outline or each.tracking is None or each.is_personal)
+        }
+        if clicks:
+            Segmenter(workspace, self._settingsFor(workspace), progress).run([], clicks)
+        return [workspace.study.by_number[number].name for number, each in chosen.items() if each.is_edited]
 
-    def unfinished(self, workspace: Workspace) -> list[Record]:
-        """The objects that a cancelled run did not reach."""
-        return [record for record in workspace.records() if record.reason == Code.CANCELLED.value]
+    def segmentWaiting(self, workspace: Workspace, progress: Progress | None = None) -> list[str]:
+        """Segment the seeds that have no result yet, those that a cancelled run did not reach among them."""
+        waiting = [record for record in workspace.records() if record.observation.is_waiting]
+        return self.segmentAgain(workspace, waiting, progress) + self.update(workspace, progress)
 
-    def undoLastClick(self, workspace: Workspace, progress: Progress | None = None) -> list[str]:
-        """Remove the point that was placed last, and what it did."""
-        for role, key in note_clicks(workspace)[-1:]:
-            remove_points(workspace.get(role), [workspace.points(role)[key]])
-        return self.update(workspace, progress)
+    def delete(self, workspace: Workspace, record: Record) -> list[str]:
+        """Delete an object. A segment that was edited by hand stays as an ordinary one, and its name is returned."""
+        synchronizer = SceneSynchronizer(workspace)
+        synchronizer.refresh()
+        if (observation := workspace.observations().get(record.number)) is None:
+            return []
+        synchronizer.commit(workspace.study.without(workspace.scan_index, [record.number]))
+        return [record.name] if observation.is_edited and observation.has_outline else []
 
-    def refresh(self, workspace: Workspace) -> Ledger:
-        """Bring the table and models in step with the segments. An open panel does this by itself."""
-        ledger = Ledger(self.method, workspace)
-        ledger.refresh()
-        return ledger
+    def review(
+        self, workspace: Workspace, record: Record, verdict: str | None, comment: str = "", reviewer: str = ""
+    ) -> None:
+        """Record a person's verdict on an outline as it is now: "accepted", "rejected", or None for a comment alone."""
+        if verdict not in (None, *Decision):
+            raise InputError(_("The verdict is {verdict!r}; give accepted, rejected or None.").format(verdict=verdict))
+        synchronizer = SceneSynchronizer(workspace)
+        synchronizer.refresh()
+        review = Review(Decision(verdict) if verdict else None, comment, reviewer)
+        reviewed = replace(self._observationOf(workspace, record), review=review)
+        finding = workspace.study.by_number[record.number].holding(workspace.scan_index, reviewed)
+        synchronizer.commit(workspace.study.with_findings([finding]))
+
+    def undoLastClick(self, workspace: Workspace) -> None:
+        """Take back the last action on the workspace's study, whatever it was: a click, a drag, an edit or a run."""
+        SceneSynchronizer(workspace).undo()
+
+    def redoLastClick(self, workspace: Workspace) -> None:
+        """Do again what ``undoLastClick`` took back."""
+        SceneSynchronizer(workspace).redo()
+
+    def refresh(self, workspace: Workspace) -> None:
+        """Bring the numbers in step with edited segments and changed volumes. The application does this by itself."""
+        SceneSynchronizer(workspace).refresh()
+
+    def prepareForClicks(self, workspace: Workspace, role: str = SEEDS) -> vtkMRMLMarkupsNode:
+        """The workspace's point list in a role. Any list that was deleted comes back with its points."""
+        self.refresh(workspace)
+        restore_points(workspace, {})
+        workspace.ensure(SEGMENTATION)
+        return workspace.ensure(role)
 
     def export(self, workspace: Workspace, folder: str | PathLike[str], **extras: bool) -> None:
-        """Write the files that the command line writes, with any edits. ``extras`` are such as ``save_image=True``."""
-        from meanshiftseg.report.export import write_run
+        """Write the study as the command line does, with any edits. ``extras`` are such as ``save_image=True``."""
+        from meanshiftseg.slicer_glue.folders import export_study  # opening a panel should not wait for this to load
 
-        ledger, records = self.refresh(workspace), workspace.records()
-        if not records:
-            raise InputError("There is nothing to export; segment an object first.")
-        extra_columns = [
-            {**columns, **{f"setting_{key}": value for key, value in ledger.own_settings(record).items()}}
-            for columns, record in zip(self.method.extra_columns(records), records, strict=True)
-        ]
-        results, names = [ledger.result(record) for record in records], [record.name for record in records]
-        run = Run(ledger.volume.image(), results, ledger.parameters, names, extra_columns=extra_columns)
-        write_run(folder, self.method.completed(run, workspace, ledger.volume), **extras)
+        self.refresh(workspace)
+        export_study(workspace, Path(folder), Extras().updated(extras))
+
+    def load(self, folder: str | PathLike[str], *volumeNodes: vtkMRMLScalarVolumeNode) -> Outputs:
+        """Open a result folder, on the volumes that it was made on. By default they are looked for in the scene."""
+        from meanshiftseg.slicer_glue.folders import load_study
+
+        workspace = load_study(self.scene, self.presentation, Path(folder).absolute(), volumeNodes)
+        records = workspace.records()
+        return Outputs(workspace, [each.observation for each in records], [each.number for each in records])
 
     def _settingsFor(self, workspace: Workspace) -> Any:
         """The panel's settings, as far as they apply to a workspace."""
         return self.settings()
 
-    def _jobsAt(self, seedsNode: Any, volume: PlacedVolume) -> list[Job]:
-        require_node(seedsNode, "vtkMRMLMarkupsNode", "a point list")
-        points = placed_points(seedsNode, volume.node).values()
-        if not points:
-            raise InputError("The point list has no placed points; place one on each object.")
-        for point in points:
-            checked_point(volume.to_world.points(point.position_lps), volume.grid)
-        return [Job(Request(seed=point.position_lps.tolist()), point.label) for point in points]
+    def _parametersOfRun(
+        self, volume: PlacedVolume, segmentation: vtkMRMLSegmentationNode | None, settings: Mapping[str, Any]
+    ) -> Any:
+        return self.method.parameters().updated(settings)
 
-    def _runJobs(
+    def _scanOf(self, volume: PlacedVolume, parameters: Parameters) -> Scan:
+        unit = self.method.unit_of(parameters, volume.local.unit)
+        return Scan(grid=volume.grid, unit=unit, parameters=parameters, source=source_of(volume.node))
+
+    def _observationOf(self, workspace: Workspace, record: Record) -> Observation:
+        """As it is now, which a record from before a change does not say."""
+        if (observation := workspace.observations().get(record.number)) is None:
+            raise InputError(_("{name} has been deleted; choose another object.").format(name=record.name))
+        return observation
+
+    def _publish(
         self,
         volume: PlacedVolume,
-        jobs: Sequence[Job],
-        segmentation: Any,
-        progress: Progress | None,
-        settings: Mapping[str, Any],
+        segmentation: vtkMRMLSegmentationNode | None,
+        parameters: Parameters,
+        seeds: Sequence[NewSeed],
+        observations: Sequence[Observation],
     ) -> Outputs:
-        inputs = self._inputs(volume, jobs, segmentation, self.method.parameters().updated(settings), progress)
-        return self._publish(inputs, jobs, self.method.segment(inputs, jobs), segmentation)
-
-    def _inputs(
-        self, volume: PlacedVolume, jobs: Sequence[Job], segmentation: Any, parameters: Any, progress: Progress | None
-    ) -> Inputs:
-        """The image around the jobs' seeds, or all of it without jobs, and the segments that are in the way."""
-        require_packages()
-        seeds = volume.to_world.points([job.request.seed for job in jobs]) if jobs else None
-        image = volume.image(seeds, self.method.reach(parameters))
-        obstacles: list[Volume] = []
-        if segmentation is not None:
-            redone = {job.previous.id for job in jobs if job.previous}
-            obstacles = Segments(segmentation, volume).obstacles(image.grid, redone)
-        return Inputs(volume, image, obstacles, parameters, progress)
-
-    def _publish(self, inputs: Inputs, jobs: Sequence[Job], results: Sequence[Result], segmentation: Any) -> Outputs:
-        """Add results to the workspace that has this volume and segmentation, or to a new one."""
-        if not inputs.volume.node.GetScene():  # it was deleted while the run showed progress
+        """Add observations to the workspace that has this volume and segmentation, or to a new one."""
+        # Events are handled while a run shows progress, so the volume may have been deleted or moved.
+        if not (volume.node.GetScene() and PlacedVolume(volume.node).grid.coincides_with(volume.grid)):
             raise CancelledError
-        nodes = {VOLUME: inputs.volume.node, SEGMENTATION: segmentation}
-        existing = self.workspaces(nodes) if segmentation else []
-        workspace = existing[-1] if existing else Workspace.create(self.method.naming, nodes)
-        made = {record.id for record, _ in self.refresh(workspace).commit(jobs, results, inputs.parameters)}
-        ellipsoids, surfaces = (
-            [node for _, node in workspace.drawings(made, kind)] for kind in ("ellipsoid", "surface")
-        )
-        return Outputs(workspace.get(SEGMENTATION), workspace.get(TABLE), ellipsoids, surfaces, results, workspace)
-
-    def _redoJobs(self, workspace: Workspace, jobs: Sequence[Job], progress: Progress | None) -> None:
-        """Segment seeds of the workspace's own list. One that cannot be tried gets a row that says why."""
-        if not jobs:
-            return
-        volume, parameters = PlacedVolume(workspace.get(VOLUME)), self._settingsFor(workspace)
-        inside = [job for job in jobs if volume.local.grid.contains(job.request.seed)]
-        outside = [job for job in jobs if not volume.local.grid.contains(job.request.seed)]
-        if outside:
-            self._refuse(workspace, outside, "The point is outside the volume.")
-        if not inside:
-            return
-        try:
-            inputs = self._inputs(volume, inside, workspace.get(SEGMENTATION), parameters, progress)
-            results = self.method.segment(inputs, inside)
-        except InputError as error:
-            if new := [job for job in inside if not job.previous]:
-                self._refuse(workspace, new, str(error))
-            for job in inside:  # keeps what it has, and does not block the next click
-                if job.previous:
-                    workspace.store(replace(job.previous, request=job.request))
-            raise
-        if workspace.node.GetScene() and workspace.get(VOLUME):  # events are handled while a run shows progress
-            self._commitCurrent(workspace, inside, results, inputs.parameters)
-
-    def _commitCurrent(
-        self, workspace: Workspace, jobs: Sequence[Job], results: Sequence[Result], parameters: Any
-    ) -> None:
-        """Commit all but the results whose earlier segment was edited or deleted during the run."""
-        ledger = self.refresh(workspace)
-        intact = {record.id for record in workspace.records() if not record.is_edited}
-        keep = [n for n, job in enumerate(jobs) if job.previous is None or job.previous.id in intact]
-        made = ledger.commit([jobs[n] for n in keep], [results[n] for n in keep], parameters)
-        if len(made) < len(jobs):  # the segments that stay were no obstacles, but have kept their voxels
-            for record, result in made:
-                if ledger.result(record).region.voxels.sum() != result.region.voxels.sum():
-                    ledger.remeasure(record)
-            ledger.write_table()
-
-    def _refuse(self, workspace: Workspace, jobs: Sequence[Job], reason: str) -> None:
-        ledger = Ledger(self.method, workspace)
-        failures = [
-            Result.failure(ledger.volume.local, np.array(job.request.seed), Reason(Code.REFUSED, {"message": reason}))
-            for job in jobs
-        ]
-        ledger.commit(jobs, failures, ledger.parameters if workspace.records() else self._settingsFor(workspace))
+        nodes = {VOLUME: volume.node, SEGMENTATION: segmentation if segmentation and segmentation.GetScene() else None}
+        existing = self.workspaces(nodes) if nodes[SEGMENTATION] else []
+        workspace = existing[-1] if existing else self.createWorkspace(nodes, parameters)
+        synchronizer = SceneSynchronizer(workspace)
+        synchronizer.refresh()
+        workspace.ensure(SEGMENTATION)
+        workspace.ensure(TABLE)
+        study, numbers = add_findings(workspace, workspace.study, seeds, observations)
+        synchronizer.commit(study.with_scan(workspace.scan_index, parameters=parameters))
+        return Outputs(workspace, [each.computed or each for each in observations], numbers)

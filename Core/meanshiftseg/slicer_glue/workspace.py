@@ -1,87 +1,155 @@
-"""The work on one volume: its seeds, segmentation, table and drawings, and a record of each object."""
+"""One scan of a study as the scene holds it: a volume, with its seeds, segmentation, table and drawings."""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import slicer
 
-from meanshiftseg.errors import InputError
-from meanshiftseg.slicer_glue.records import Record
-from meanshiftseg.slicer_glue.scene.drawings import Drawing, add_drawing, file_under, subfolder
+from meanshiftseg.slicer_glue.attributes import MADE_BY, WORKSPACE_OF
+from meanshiftseg.slicer_glue.presentation import REJECTED_COLOR, Presentation
 from meanshiftseg.slicer_glue.scene.frames import FrameChange
-from meanshiftseg.slicer_glue.scene.points import ControlPoint, add_markups_node, placed_points
+from meanshiftseg.slicer_glue.scene.nodes import add_markups_node, file_under, nodes_of_class, unused_name
+from meanshiftseg.slicer_glue.scene.points import ControlPoint, placed_points
+from meanshiftseg.slicer_glue.store.links import Links
+from meanshiftseg.slicer_glue.store.study_node import SCENE_FORMAT, StudyNode, check_format
+from meanshiftseg.study.observation import Observation
+from meanshiftseg.study.scan import Scan
+from meanshiftseg.study.study import Study
+from meanshiftseg.study.table import Entry, entries
 
-VOLUME, SEEDS, SEGMENTATION, TABLE = "Volume", "Seeds", "Segmentation", "Table"
-FORMAT_VERSION = "1"
+if TYPE_CHECKING:
+    from slicer import vtkMRMLNode, vtkMRMLScene, vtkMRMLScriptedModuleNode
 
-_MODULE, _OBJECT, _KIND = (f"MeanShiftSegmentation.{name}" for name in ("WorkspaceOf", "Object", "Kind"))
-_OWNER_ROLE = "MeanShiftWorkspace"
-_RECORD_PREFIX = "record."
+VOLUME = "Volume"
+SEEDS = "Seeds"
+INCLUDE = "Include"
+EXCLUDE = "Exclude"
+SEGMENTATION = "Segmentation"
+TABLE = "Table"
+STUDY = "Study"
+
 _FOLDER_UID = "MeanShiftWorkspace"
-
-# By node ID and text: every change to the panel reads all records.
-_parsed: dict[str, dict[str, Record]] = {}
-
-
-@dataclass(frozen=True)
-class Naming:
-    """What a module calls its nodes. ``corrections`` gives the colour of each further point list, by role."""
-
-    module: str
-    one: str
-    many: str
-    corrections: Mapping[str, Sequence[float]]
+# A seed must show on a white nodule and on black lung alike.
+_POINT_COLORS = {SEEDS: (0.0, 0.45, 1.0), INCLUDE: (0.0, 0.8, 0.2), EXCLUDE: REJECTED_COLOR}
 
 
-def check_format(node: Any) -> None:
-    if (version := node.GetParameter("FormatVersion")) not in ("", FORMAT_VERSION):
-        raise InputError(f"This scene's results have format version {version}; update MeanShiftSegmentation.")
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A row of a workspace's table. ``id`` is the ID of its segment."""
+
+    id: str
+    entry: Entry
+
+    @property
+    def number(self) -> int:
+        return self.entry.finding.number
+
+    @property
+    def name(self) -> str:
+        return self.entry.finding.name
+
+    @property
+    def observation(self) -> Observation:
+        return self.entry.observation
 
 
 @dataclass(frozen=True)
 class Workspace:
     """A view of a hidden scripted-module node, which is saved with the scene."""
 
-    node: Any
-    naming: Naming
+    node: vtkMRMLScriptedModuleNode
+    presentation: Presentation
 
     @classmethod
-    def create(cls, naming: Naming, nodes: Mapping[str, Any]) -> "Workspace":
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", f"{naming.module}Workspace")
-        node.SetAttribute(_MODULE, naming.module)
-        node.SetParameter("FormatVersion", FORMAT_VERSION)
-        for role, each in nodes.items():
+    def create(
+        cls, presentation: Presentation, study_node: StudyNode, scan_index: int, nodes: Mapping[str, vtkMRMLNode | None]
+    ) -> Workspace:
+        node = slicer.vtkMRMLScriptedModuleNode()
+        node.SetName(f"{presentation.module}Workspace")
+        node.SetAttribute(WORKSPACE_OF, presentation.module)
+        node.SetParameter("FormatVersion", SCENE_FORMAT)
+        workspace = cls(node, presentation)
+        workspace.write("scan", scan_index)
+        for role, each in {**nodes, STUDY: study_node.node}.items():
             node.SetNodeReferenceID(role, each.GetID() if each else None)
-        return cls(node, naming)
+        study_node.node.GetScene().AddNode(node)
+        return workspace
 
     @classmethod
-    def in_scene(cls, naming: Naming) -> list["Workspace"]:
+    def in_scene(cls, scene: vtkMRMLScene, presentation: Presentation) -> list[Workspace]:
         """Those whose volume still exists, oldest first."""
-        nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-        ours = [node for node in nodes if node.GetAttribute(_MODULE) == naming.module]
-        return [cls(node, naming) for node in ours if node.GetNodeReference(VOLUME)]
+        nodes = nodes_of_class(scene, "vtkMRMLScriptedModuleNode")
+        ours = [node for node in nodes if node.GetAttribute(WORKSPACE_OF) == presentation.module]
+        return [cls(node, presentation) for node in ours if node.GetNodeReference(VOLUME)]
+
+    @property
+    def scene(self) -> vtkMRMLScene:
+        return self.node.GetScene()
+
+    @property
+    def exists(self) -> bool:
+        """False once its volume has been deleted, or its scene closed."""
+        return bool(self.scene and self.get(VOLUME) and self.get(STUDY))
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether it exists, and is of this release's format."""
+        return self.exists and self.node.GetParameter("FormatVersion") == SCENE_FORMAT
+
+    @property
+    def study_node(self) -> StudyNode:
+        check_format(self.node)
+        return StudyNode.of(self.get(STUDY))
+
+    @property
+    def study(self) -> Study:
+        return self.study_node.study
+
+    @property
+    def scan_index(self) -> int:
+        return self.read("scan", 0)
+
+    @property
+    def scan(self) -> Scan:
+        return self.study.scans[self.scan_index]
+
+    @property
+    def correction_roles(self) -> tuple[str, ...]:
+        return (INCLUDE, EXCLUDE) if self.presentation.method.takes_corrections else ()
+
+    def siblings(self) -> list[Workspace]:
+        """The workspaces of all the scans of its study, itself among them."""
+        everyone = Workspace.in_scene(self.scene, self.presentation)
+        return [each for each in everyone if each.get(STUDY) is self.get(STUDY)]
+
+    def observations(self) -> dict[int, Observation]:
+        return self.study.observations(self.scan_index)
+
+    def records(self) -> list[Record]:
+        links = Links(self.node)
+        return [Record(links[each.finding.number].segment_id, each) for each in entries(self.study, self.scan_index)]
 
     def get(self, role: str) -> Any:
+        """The node in a role, if there is one. Its class depends on the role."""
         return self.node.GetNodeReference(role)
 
     def ensure(self, role: str) -> Any:
         """The node in a role, made if there is none."""
         if self.get(role) is None:
             node = self._make(role)
+            node.SetAttribute(MADE_BY, self.presentation.module)
             self.node.SetNodeReferenceID(role, node.GetID())
             file_under(self.folder(), node)
         return self.get(role)
 
     def points(self, role: str) -> dict[str, ControlPoint]:
-        """A list's points in the volume's own frame."""
-        return placed_points(self.get(role), self.get(VOLUME))
-
-    @property
-    def point_roles(self) -> tuple[str, ...]:
-        return (SEEDS, *self.naming.corrections)
+        """A list's points in the world."""
+        return placed_points(self.get(role))
 
     def read(self, name: str, default: Any = None) -> Any:
         return json.loads(self.node.GetParameter(name) or "null") or default
@@ -89,100 +157,41 @@ class Workspace:
     def write(self, name: str, value: Any) -> None:
         self.node.SetParameter(name, json.dumps(value))
 
-    def records(self, *, retired: bool = False) -> list[Record]:
-        check_format(self.node)
-        names = [name for name in self.node.GetParameterNames() if name.startswith(_RECORD_PREFIX)]
-        known, texts = _parsed.get(self.node.GetID(), {}), map(self.node.GetParameter, names)
-        _parsed[self.node.GetID()] = {text: known.get(text) or Record.from_text(text) for text in texts}
-        records = _parsed[self.node.GetID()].values()
-        return sorted((each for each in records if (each.point is None) == retired), key=lambda each: each.number)
-
-    def record(self, record_id: str) -> Record:
-        return Record.from_text(self.node.GetParameter(_RECORD_PREFIX + record_id))
-
-    def store(self, record: Record) -> None:
-        self.node.SetParameter(_RECORD_PREFIX + record.id, record.to_text())
-
-    def forget(self, record_id: str) -> None:
-        self.node.UnsetParameter(_RECORD_PREFIX + record_id)
-
-    def limit_retired(self, newly_retired: Sequence[str], steps_kept: int) -> None:
-        """Forget the retired records that are older than Segment Editor's history."""
-        steps = [*self.read("retired", []), list(newly_retired)]
-        self.write("retired", steps[-steps_kept:])
-        kept = {record_id for step in steps[-steps_kept:] for record_id in step}
-        for record in self.records(retired=True):
-            if record.id not in kept:
-                self.forget(record.id)
-
-    def draw(self, record: Record, drawings: Iterable[Drawing], color: Sequence[float]) -> None:
-        for drawing in drawings:
-            self.adopt(
-                add_drawing(drawing, f"{record.name} {drawing.kind}", color, self.get(VOLUME)), record, drawing.kind
-            )
-
-    def adopt(self, node: Any, record: Record, kind: str) -> None:
-        """Make a node one of an object's drawings, which go when the object does."""
-        with slicer.util.NodeModify(node):
-            node.SetAttribute(_OBJECT, record.id)
-            node.SetAttribute(_KIND, kind)
-            node.SetNodeReferenceID(_OWNER_ROLE, self.node.GetID())
-        file_under(subfolder(self.folder(), kind.capitalize()), node)
-
-    def drawings(self, record_ids: Collection[str], kind: str | None = None) -> list[tuple[str, Any]]:
-        """The nodes that show these objects, each with its record's ID."""
-        nodes = slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if record_ids else []
-        return [
-            (record_id, node)
-            for node in nodes
-            if (record_id := node.GetAttribute(_OBJECT)) in record_ids
-            and kind in (None, node.GetAttribute(_KIND))
-            and node.GetNodeReference(_OWNER_ROLE) is self.node
-        ]
-
-    def erase_drawings(self, record_ids: Collection[str], kind: str | None = None) -> None:
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        for _, node in self.drawings(record_ids, kind):
-            if item := hierarchy.GetItemByDataNode(node):
-                hierarchy.RemoveItem(item, False)
-            for helper in (node.GetDisplayNode(), node.GetStorageNode(), node):
-                if helper is not None and helper.GetScene():
-                    slicer.mrmlScene.RemoveNode(helper)
-
     def folder(self) -> int:
         """The subject-hierarchy folder of the outputs, beside the volume."""
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        hierarchy = self.scene.GetSubjectHierarchyNode()
         if not (item := hierarchy.GetItemByUID(_FOLDER_UID, self.read("folder", "none"))):
             volume_item = hierarchy.GetItemByDataNode(self.get(VOLUME))
             parent = hierarchy.GetItemParent(volume_item) if volume_item else hierarchy.GetSceneItemID()
-            item = hierarchy.CreateFolderItem(parent, self._name(""))
+            item = hierarchy.CreateFolderItem(parent, self.name_for(""))
             self.write("folder", uuid4().hex)
             hierarchy.SetItemUID(item, _FOLDER_UID, self.read("folder"))
         return item
 
-    def _name(self, suffix: str) -> str:
-        return f"{self.get(VOLUME).GetName()} {self.naming.many} {suffix}".strip()
+    def name_for(self, content: str) -> str:
+        return f"{self.get(VOLUME).GetName()} {self.presentation.many} {content}".strip()
 
-    def _make(self, role: str) -> Any:
-        classes = {SEGMENTATION: "vtkMRMLSegmentationNode", TABLE: "vtkMRMLTableNode"}
-        name = slicer.mrmlScene.GenerateUniqueName(self._name(role.lower()))
-        if role in classes:
-            node = slicer.mrmlScene.AddNewNodeByClass(classes[role], name)
-        else:
-            node = add_markups_node("vtkMRMLMarkupsFiducialNode", name)
+    def _make(self, role: str) -> vtkMRMLNode:
+        name = unused_name(self.scene, self.name_for(role.lower()))
+        transform_id = self.get(VOLUME).GetTransformNodeID()
         if role == TABLE:
+            node = self.scene.AddNewNodeByClass("vtkMRMLTableNode", name)
             node.SetLocked(True)
             node.SetUseColumnTitleAsColumnHeader(True)
-            return node
-        # Masks are made in the world, and a way back through a non-linear transform would resample them.
-        if role != SEGMENTATION or FrameChange(self.get(VOLUME), None).is_linear:
-            node.SetAndObserveTransformNodeID(self.get(VOLUME).GetTransformNodeID())
-        node.CreateDefaultDisplayNodes()
-        if role == SEGMENTATION:
-            node.GetDisplayNode().SetOpacity2DFill(0.15)
+        elif role == SEGMENTATION:
+            node = self.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+            # Masks are made in the world, and a way back through a non-linear transform would resample them.
+            node.SetAndObserveTransformNodeID(transform_id if FrameChange(self.get(VOLUME), None).is_linear else None)
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetOpacity2DFill(0.1)
         else:
-            node.SetControlPointLabelFormat(f"{self.naming.one if role == SEEDS else role} %d")
-            node.GetDisplayNode().SetSelectedColor(*self.naming.corrections.get(role, (1.0, 1.0, 1.0)))
-            node.GetDisplayNode().SetPointLabelsVisibility(False)
-            node.GetDisplayNode().SetGlyphScale(1.5)
+            node = add_markups_node(self.scene, "vtkMRMLMarkupsFiducialNode", name)
+            node.SetAndObserveTransformNodeID(transform_id)
+            node.CreateDefaultDisplayNodes()
+            node.SetControlPointLabelFormat(f"{self.presentation.one if role == SEEDS else role} %d")
+            display = node.GetDisplayNode()
+            display.SetSelectedColor(*_POINT_COLORS[role])
+            display.SetPointLabelsVisibility(False)
+            display.SetVisibility3D(False)
+            display.SetGlyphScale(2.0)
         return node

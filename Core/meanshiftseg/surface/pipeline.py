@@ -18,16 +18,13 @@ from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
 from meanshiftseg.surface.detect import find_seeds, shared_radius
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.forces import force_field
-from meanshiftseg.surface.inputs import SurfaceParameters
+from meanshiftseg.surface.inputs import MAX_KEPT_FIELDS, SurfaceParameters
 from meanshiftseg.surface.locate import blob_of, locate, locate_any_size
 from meanshiftseg.surface.outline import measured, mesh_around, outline
 from meanshiftseg.surface.result import Surface
 from meanshiftseg.translation import tr as _
 
 __all__ = ["field_image", "resmooth", "segment_surface", "segment_surfaces"]
-
-MAX_KEPT_FIELDS = 500
-"""The results of a larger run do not keep their fields, which take about 0.3 MB each."""
 
 _DEFAULTS = SurfaceParameters()
 _CLARITY_OF_NOISE = 0.8

@@ -6,15 +6,19 @@ from typing import Any
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
+from meanshiftseg.slicer_glue.logic import SegmentationLogic
 from meanshiftseg.slicer_glue.scene.points import add_points
-from meanshiftseg.slicer_glue.scene.volumes import add_volume, show_volume
+from meanshiftseg.slicer_glue.scene.volumes import add_volume
+from meanshiftseg.slicer_glue.views.visibility import show_volume
 
 
 class PhantomTest(ScriptedLoadableModuleTest):
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(False)
 
-    def checkVolumes(self, logic: Any, phantom: Any, column: str, truths: Sequence[float], **settings: Any) -> None:
+    def checkVolumes(
+        self, logic: SegmentationLogic, phantom: Any, column: str, truths: Sequence[float], **settings: Any
+    ) -> None:
         """Each seed of a phantom gives a segment, a model and a row with the true volume to within 15%."""
         volume = add_volume(phantom.image, "Phantom")
         show_volume(volume)

@@ -1,36 +1,48 @@
-"""Form rows made from a parameter dataclass."""
+"""Editors made from a parameter dataclass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
-from slicer.i18n import translate
 
 from meanshiftseg.model.parameters import Parameters, Setting
-
-_CHOICE_TITLES = {"um": "µm", "mm": "mm", "msgvf": "MSGVF", "gvf": "GVF"}
-_WORDS_WITHOUT_TITLE = {"hu"}
+from meanshiftseg.slicer_glue.panel.messages import in_users_language
 
 
 class SettingsForm:
-    """An editor per setting, named ``<setting>Editor``. ``changed`` is called with a setting's name and new value."""
+    """An editor per setting, named ``<setting>Editor``. ``changed`` is called with a setting's name and new value.
 
-    def __init__(self, kind: type[Parameters], basic: Any, advanced: Any, changed: Callable[[str, Any], None]) -> None:
-        self._changed, self._showing = changed, False
+    A setting goes into the form layout, unless ``places`` gives it a box layout of its own.
+    """
+
+    def __init__(
+        self,
+        kind: type[Parameters],
+        form: qt.QFormLayout,
+        places: Mapping[str, qt.QBoxLayout],
+        changed: Callable[[str, Any], None],
+    ) -> None:
+        self._changed = changed
+        self._is_showing = False
         self.editors = {each.name: self._editor(each) for each in kind.settings()}
         for each in kind.settings():
             editor = self.editors[each.name]
             editor.objectName = f"{each.name}Editor"
-            editor.toolTip = translate("Settings", each.help)
-            words = " ".join(word for word in each.name.split("_") if word not in _WORDS_WITHOUT_TITLE)
-            (advanced if each.advanced else basic).addRow(translate("Settings", words.capitalize()) + ":", editor)
+            editor.toolTip = in_users_language(each.help)
+            title = _("{title}:").format(title=in_users_language(each.title))
+            if each.name in places:
+                places[each.name].addWidget(qt.QLabel(title))
+                places[each.name].addWidget(editor, 1)
+            else:
+                form.addRow(title, editor)
 
     def show(self, parameters: Parameters) -> None:
-        self._showing = True
+        self._is_showing = True
         try:
             for each in parameters.settings():
-                editor, value = self.editors[each.name], getattr(parameters, each.name)
+                editor = self.editors[each.name]
+                value = getattr(parameters, each.name)
                 if each.choices:
                     editor.currentIndex = _choices(each).index(value)
                 elif each.kind is bool:
@@ -38,18 +50,16 @@ class SettingsForm:
                 elif editor.value != (value or 0):  # setting it would disturb typing
                     editor.value = value or 0
         finally:
-            self._showing = False
+            self._is_showing = False
 
-    def _editor(self, setting: Setting) -> Any:
+    def _editor(self, setting: Setting) -> qt.QWidget:
         def report(value: Any) -> None:
-            if not self._showing:
+            if not self._is_showing:
                 self._changed(setting.name, value)
 
         if setting.choices:
             editor = qt.QComboBox()
-            for choice in _choices(setting):
-                title = _CHOICE_TITLES.get(choice, choice.capitalize()) if choice else _("Not stated")
-                editor.addItem(translate("Settings", title))
+            editor.addItems([_choice_title(choice) for choice in _choices(setting)])
             editor.connect("currentIndexChanged(int)", lambda index: report(_choices(setting)[index]))
         elif setting.kind is bool:
             editor = qt.QCheckBox()
@@ -65,15 +75,36 @@ def _choices(setting: Setting) -> list[str | None]:
     return [None, *setting.choices] if setting.default is None else [*setting.choices]
 
 
-def _spin_box(setting: Setting) -> Any:
+def _choice_title(choice: str | None) -> str:
+    titles = {
+        None: _("Not stated"),
+        "um": "µm",
+        "mm": "mm",
+        "msgvf": "MSGVF",
+        "gvf": "GVF",
+        "auto": _("Automatic"),
+        "bright": _("Bright"),
+        "dark": _("Dark"),
+        "tight": _("Tight"),
+        "generous": _("Generous"),
+    }
+    return titles[choice]
+
+
+def _spin_box(setting: Setting) -> qt.QAbstractSpinBox:
     assert setting.limits is not None
     low, high = setting.limits
     editor = qt.QSpinBox() if setting.kind is int else qt.QDoubleSpinBox()
     if setting.default is None:  # shown as zero
-        editor.decimals, editor.specialValueText, low = 4, _("Estimate"), 0
+        editor.decimals = 4
+        editor.specialValueText = _("Estimate")
+        low = 0
     elif setting.kind is float:
-        editor.decimals, editor.singleStep = (2, 0.1) if high - low <= 1 else (0, 10.0)
+        is_fraction = high - low <= 1
+        editor.decimals = 2 if is_fraction else 0
+        editor.singleStep = 0.1 if is_fraction else 10.0
     editor.setRange(setting.kind(low), setting.kind(high))
     editor.suffix = f" {setting.unit}" if setting.unit else ""
     editor.keyboardTracking = False
+    editor.minimumWidth = 60  # Qt would make room for the largest value, and so widen the whole panel
     return editor

@@ -1,75 +1,212 @@
-"""The panel's table of results."""
+"""The panel's table of results, with the counts above it and the chosen object's other numbers below."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from html import escape, unescape
-from typing import Any
+from types import SimpleNamespace
 
 import qt
-from slicer.i18n import translate
+from slicer.i18n import tr as _
 
-from meanshiftseg.report.page import format_value, headline_columns, title_and_unit
-from meanshiftseg.slicer_glue.scene.tables import Row, columns_of
+from meanshiftseg.model.result import Status
+from meanshiftseg.nodule.growth import Verdict
+from meanshiftseg.report.page import format_value, quantity, title_and_unit
+from meanshiftseg.slicer_glue.panel.messages import in_users_language
+from meanshiftseg.slicer_glue.presentation import Presentation
+from meanshiftseg.slicer_glue.store.writer import WAITING
+from meanshiftseg.slicer_glue.workspace import Record
+from meanshiftseg.study.observation import Decision, Observation
 
-_STATUS_COLORS = {"accepted": "#2e9e4f", "doubtful": "#d98200", "failed": "#d6453d"}
+_STATUS_COLORS = {Status.ACCEPTED: "#23853f", Status.DOUBTFUL: "#c26f00", Status.FAILED: "#d6453d", WAITING: "#808080"}
+_NAME_COLUMN = 0
+_STATUS_COLUMN = 1
+_SWATCH_PX = 10
 
 
 class ResultsView:
-    """Shows the headline columns of rows. Rows are known by their number, which lasts when an object is redone."""
+    """Rows are known by the number of their finding, which lasts when an object is segmented again."""
 
-    def __init__(self, table: Any, method: str, chosen: Callable[[], None]) -> None:
-        self._table, self._method, self._chosen = table, method, chosen
-        self._columns: list[str] = []
-        self._numbers: list[int] = []
-        self._cells: list[list[str]] = []
-        self._filling = False
-        table.connect("itemSelectionChanged()", self._on_selection)
+    def __init__(self, ui: SimpleNamespace, presentation: Presentation, chosen: Callable[[], None]) -> None:
+        self._ui = ui
+        self._table = ui.resultsTable
+        self._presentation = presentation
+        self._chosen = chosen
+        self._records: list[Record] = []
+        self._titles: list[str] = []
+        self._cells: list[list[object]] = []
+        self._is_filling = False
+        self._table.connect("itemSelectionChanged()", self._on_chosen)
+        self._table.connect("cellClicked(int,int)", self._on_chosen)  # the row that is selected already, too
 
     @property
-    def selected(self) -> int | None:
+    def selected(self) -> Record | None:
         row = self._table.currentRow()
-        return self._numbers[row] if 0 <= row < len(self._numbers) else None
+        return self._records[row] if 0 <= row < len(self._records) else None
 
-    def show(self, numbers: Sequence[int], rows: Sequence[Row]) -> None:
-        """Rewrite the rows that differ. A new row becomes the selected one."""
-        new = set(numbers) - set(self._numbers)
-        selected = max(new) if new else self.selected
-        columns = ["name", "status", *headline_columns(self._method, columns_of(rows)), "reason"]
-        cells = [[unescape(format_value(row.get(column))) for column in columns] for row in rows]
-        self._filling = True
-        if columns != self._columns:
-            self._table.columnCount, self._cells = len(columns), []
-            self._table.setHorizontalHeaderLabels([_title(column) for column in columns])
-        self._table.rowCount = len(rows)
-        for index, texts in enumerate(cells):
-            if self._cells[index : index + 1] != [texts]:
-                self._fill_row(index, texts)
-        if len(self._cells) <= 1:
-            self._table.resizeColumnsToContents()
-        self._columns, self._numbers, self._cells = columns, list(numbers), cells
-        if selected is not None and selected in numbers:
-            self._table.setCurrentCell(self._numbers.index(selected), 0)
-        self._filling = False
+    def show(self, records: Sequence[Record], unlisted_seeds: int) -> None:
+        """Rewrite the rows that differ. ``unlisted_seeds`` are waiting, and have no row yet."""
+        selected = self.selected
+        former_row = self._table.currentRow()
+        columns = self._columns(records)
+        titles = [_("Name"), _("Status"), *columns.values()]
+        cells = [self._row(record, list(columns)) for record in records]
+        self._is_filling = True
+        if titles != self._titles:
+            self._set_titles(titles)
+        self._table.rowCount = len(records)
+        for row, own in enumerate(cells):
+            if self._cells[row : row + 1] != [own]:
+                self._fill_row(row, records[row], own)
+        self._records = list(records)
+        self._cells = cells
+        self._is_filling = False
+        numbers = [record.number for record in records]
+        if selected and selected.number in numbers:
+            self._select_row(numbers.index(selected.number))
+        elif records:
+            self._select_row(min(former_row, len(records) - 1) if former_row >= 0 else 0)
+        self._show_counts(unlisted_seeds)
+        self._show_details()
 
-    def select_next_flagged(self) -> None:
-        """Go to the next row that is not accepted, starting over at the end."""
-        flagged = [index for index, texts in enumerate(self._cells) if texts[1] != "accepted"]
-        following = [index for index in flagged if index > self._table.currentRow()] or flagged
-        if following:
-            self._table.setCurrentCell(following[0], 0)
+    def select(self, number: int) -> None:
+        """Select a row and scroll to it, without moving the views."""
+        numbers = [record.number for record in self._records]
+        if number in numbers:
+            self._select_row(numbers.index(number))
+            self._table.scrollToItem(self._table.item(numbers.index(number), _NAME_COLUMN))
+            self._show_details()
 
-    def _fill_row(self, index: int, texts: Sequence[str]) -> None:
-        for column, text in enumerate(texts):
-            item = qt.QTableWidgetItem(translate("Results", text) if column == 1 else text)
-            item.setToolTip(f"<p>{escape(texts[-1])}</p>" if texts[-1] else "")
-            if column == 1:
-                item.setForeground(qt.QBrush(qt.QColor(_STATUS_COLORS[text])))
-            self._table.setItem(index, column, item)
+    def next_flagged(self) -> Record | None:
+        """The next object that is doubtful or failed, starting over at the end."""
+        after = self._table.currentRow() + 1
+        return next(
+            (each for each in self._records[after:] + self._records[:after] if is_flagged(each.observation)), None
+        )
 
-    def _on_selection(self) -> None:
-        if not self._filling:
+    def _select_row(self, row: int) -> None:
+        if row != self._table.currentRow():
+            self._is_filling = True
+            self._table.setCurrentCell(row, _NAME_COLUMN)
+            self._is_filling = False
+
+    def _columns(self, records: Sequence[Record]) -> dict[str, str]:
+        """The titles of the measurements, by their keys. Growth takes the place of all but the first."""
+        keys = next((each.observation.measurements for each in records if each.observation.has_outline), {})
+        columns = {key: _title(title, key) for key, title in _with_keys(self._presentation.columns, keys).items()}
+        if any(record.entry.growth for record in records):
+            return dict(list(columns.items())[:1]) | {"growth": _("Growth")}
+        return columns
+
+    def _row(self, record: Record, keys: Sequence[str]) -> list[object]:
+        measurements = record.observation.measurements
+        texts = [_growth_text(record) if key == "growth" else _number(measurements.get(key)) for key in keys]
+        return [record.name, _status_titles()[status_of(record.observation)], *texts, record.entry.color]
+
+    def _set_titles(self, titles: list[str]) -> None:
+        self._titles = titles
+        self._cells = []
+        self._table.columnCount = len(titles)
+        self._table.setHorizontalHeaderLabels(titles)
+        header = self._table.horizontalHeader()
+        header.setResizeContentsPrecision(0)  # by the rows in sight; all 500 would take a second for each change
+        header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        header.setSectionResizeMode(_NAME_COLUMN, qt.QHeaderView.Stretch)
+
+    def _fill_row(self, row: int, record: Record, cells: Sequence[object]) -> None:
+        for column, text in enumerate(cells[:-1]):
+            item = qt.QTableWidgetItem(text)
+            if column == _NAME_COLUMN:
+                swatch = qt.QPixmap(_SWATCH_PX, _SWATCH_PX)
+                swatch.fill(qt.QColor.fromRgbF(*record.entry.color))
+                item.setIcon(qt.QIcon(swatch))
+                item.setToolTip(f"<p>{escape(record.name)}</p>")
+            elif column == _STATUS_COLUMN:
+                item.setForeground(qt.QBrush(qt.QColor(_STATUS_COLORS[status_of(record.observation)])))
+            else:
+                item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
+            self._table.setItem(row, column, item)
+
+    def _show_counts(self, unlisted_seeds: int) -> None:
+        counts = Counter(status_of(record.observation) for record in self._records)
+        self._ui.countLabel.text = _("{accepted} accepted, {doubtful} doubtful, {failed} failed").format(
+            accepted=counts[Status.ACCEPTED], doubtful=counts[Status.DOUBTFUL], failed=counts[Status.FAILED]
+        )
+        waiting = counts[WAITING] + unlisted_seeds
+        self._ui.segmentButton.text = _("Segment waiting seeds ({count})").format(count=waiting)
+        self._ui.segmentButton.visible = waiting > 0
+
+    def _show_details(self) -> None:
+        record = self.selected
+        self._ui.reasonLabel.text = _reason_text(record) if record else ""
+        self._ui.reasonLabel.visible = bool(self._ui.reasonLabel.text)
+        values = {**record.observation.measurements} if record else {}
+        if record and record.entry.growth:
+            values |= record.entry.growth.measurements
+        columns = self._columns(self._records)
+        phrases = (
+            f"{escape(in_users_language(title))} <b>{_number(values[key])} {title_and_unit(key)[1]}</b>"
+            for key, title in _with_keys(self._presentation.details, values).items()
+            if key not in columns and _number(values[key])
+        )
+        self._ui.detailsLabel.text = " &nbsp; ".join(phrase.replace(" ", "&nbsp;") for phrase in phrases)
+
+    def _on_chosen(self) -> None:
+        if not self._is_filling:
+            self._show_details()
             self._chosen()
 
 
-def _title(column: str) -> str:
-    title, unit = title_and_unit(column)
-    return translate("Results", unescape(title)) + (f"\n({unit})" if unit else "")
+def status_of(observation: Observation) -> str:
+    return WAITING if observation.is_waiting else observation.status
+
+
+def is_flagged(observation: Observation) -> bool:
+    return status_of(observation) in (Status.DOUBTFUL, Status.FAILED)
+
+
+def _status_titles() -> dict[str, str]:
+    return {
+        Status.ACCEPTED: _("accepted"),
+        Status.DOUBTFUL: _("doubtful"),
+        Status.FAILED: _("failed"),
+        WAITING: _("waiting"),
+    }
+
+
+def _growth_text(record: Record) -> str:
+    titles = {
+        Verdict.GROWN: _("grown"),
+        Verdict.SHRUNK: _("shrunk"),
+        Verdict.STABLE: _("stable"),
+        Verdict.GONE: _("gone"),
+        Verdict.NOT_MEASURED: _("not measured"),
+    }
+    return titles[record.entry.growth.verdict] if record.entry.growth else ""
+
+
+def _reason_text(record: Record) -> str:
+    sentences = [in_users_language(reason.sentence) for reason in record.observation.reasons]
+    growth = record.entry.growth
+    if growth and growth.later.reasons and growth.later.reasons != record.observation.reasons:
+        later = " ".join(in_users_language(reason.sentence) for reason in growth.later.reasons)
+        sentences.append(_("In the later scan: {reason}").format(reason=later))
+    if review := record.observation.review:
+        verdicts = {Decision.ACCEPTED: _("Reviewed and accepted."), Decision.REJECTED: _("Reviewed and rejected.")}
+        stale = _("The outline has changed since it was reviewed.")
+        sentences += [stale if review.is_stale else verdicts[review.verdict] if review.verdict else "", review.comment]
+    return " ".join(filter(None, sentences))
+
+
+def _with_keys(titles: Mapping[str, str], values: Mapping[str, float]) -> dict[str, str]:
+    """The titles by the keys of the measurements, which carry a unit."""
+    keys = {quantity(key): key for key in values}
+    return {keys[name]: title for name, title in titles.items() if name in keys}
+
+
+def _title(title: str, key: str) -> str:
+    unit = title_and_unit(key)[1]
+    return in_users_language(title) + (f"\n{unit}" if unit else "")
+
+
+def _number(value: float | None) -> str:
+    return unescape(format_value(None if value is None else float(value)))

@@ -1,8 +1,11 @@
 """The panel that both modules share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import qt
 import slicer
@@ -10,26 +13,31 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.files.settings import method_of, read_settings, write_settings
-from meanshiftseg.geometry.grid import swap_ras_lps
+from meanshiftseg.model.parameters import Parameters
 from meanshiftseg.slicer_glue.app import packages
 from meanshiftseg.slicer_glue.app.entry import forget_source
-from meanshiftseg.slicer_glue.changes import find_changes
+from meanshiftseg.slicer_glue.app.warm_up import WarmUp
 from meanshiftseg.slicer_glue.panel import placing
-from meanshiftseg.slicer_glue.panel.following import Following
+from meanshiftseg.slicer_glue.panel.chosen_nodes import ChosenNodes
+from meanshiftseg.slicer_glue.panel.files_section import FilesSection
 from meanshiftseg.slicer_glue.panel.form import SettingsForm
 from meanshiftseg.slicer_glue.panel.installing import offer_to_install
-from meanshiftseg.slicer_glue.panel.results_view import ResultsView
-from meanshiftseg.slicer_glue.panel.selection import Selection
+from meanshiftseg.slicer_glue.panel.messages import in_users_language
+from meanshiftseg.slicer_glue.panel.point_watcher import PointWatcher
+from meanshiftseg.slicer_glue.panel.results_view import ResultsView, is_flagged
 from meanshiftseg.slicer_glue.panel.tasks import Tasks
-from meanshiftseg.slicer_glue.records import Record
-from meanshiftseg.slicer_glue.rows import rows
-from meanshiftseg.slicer_glue.scene.points import remove_points
-from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, is_out_of_view, show_volume, view_layers
-from meanshiftseg.slicer_glue.settings import write_parameters
-from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, Workspace
+from meanshiftseg.slicer_glue.scene.observing import NodeObserver
+from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
+from meanshiftseg.slicer_glue.store.seed_changes import seed_changes
+from meanshiftseg.slicer_glue.views import editor, navigation
+from meanshiftseg.slicer_glue.views.visibility import is_out_of_view, show_volume
+from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, Record, Workspace
+from meanshiftseg.study.observation import Observation
 
-Needs = Iterator[tuple[Any, Sequence[str]]]
+if TYPE_CHECKING:
+    from slicer import vtkMRMLScalarVolumeNode
+
+ButtonStates = Iterator[tuple[qt.QAbstractButton, Sequence[str]]]
 """Buttons, each with the reasons why it cannot be used; an empty reason does not apply."""
 
 
@@ -37,30 +45,39 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
     """Base of the two widgets. It holds no state of its own: ``updateGui`` shows what the scene holds."""
 
     logicClass: ClassVar[Callable[[], Any]]
-    sections: ClassVar[dict[str, str]]
-    """The module's own Designer files, each with the frame of the shared panel that takes it."""
+    slots: ClassVar[Mapping[str, str]]
+    """The frames of the module's own Designer file, each with the frame of the shared panel that takes it."""
 
     def setup(self) -> None:
         super().setup()
         self.logic = type(self).logicClass()
-        self.selection = Selection(self.logic)
-        self._updating = self._entered = self._pointsAreWaiting = False
+        self._module = getattr(slicer.modules, f"{self.moduleName}Instance")
+        self._isUpdating = True
+        self._isEntered = False
         self._toolTips: dict[str, str] = {}
         self._loadPanel()
-        ui, kind = self.ui, self.logic.method.parameters
+        ui = self.ui
         self.tasks = Tasks(ui, self.updateGui)
-        self.form = SettingsForm(kind, ui.settingsLayout, ui.advancedSettingsFrame.layout(), self.onSettingChanged)
-        self.results = ResultsView(ui.resultsTable, method_of(kind()), self.onRowChosen)
-        self.following = Following(self.updateGui, self.onPointsChanged, self.onSegmentsChanged, self.tasks.cancel)
+        self.nodes = ChosenNodes(self.logic, self.onNodeChosen, self.updateGui)
+        self.form = SettingsForm(
+            self.logic.method.parameters, ui.settingsFrame.layout(), self.settingPlaces(), self.onSettingChanged
+        )
+        self.results = ResultsView(ui, self.logic.presentation, self.onRowChosen)
+        self.files = FilesSection(self)
+        self.points = PointWatcher(self.onPointsChanged)
+        self.warmUp = WarmUp(self.logic.method, self.updateGui)
+        self.stateObserver = NodeObserver(["ModifiedEvent"], self.updateGui)
+        self._closeObserver = NodeObserver([slicer.vtkMRMLScene.StartCloseEvent], self.tasks.cancel)
+        self._closeObserver.observe(self.logic.scene)
+        self.follower = self._module.follower()
+        self.follower.on_change = self.updateGui
         self.placeButtons = {SEEDS: ui.clickButton}
-        self._selectors: dict[str, Any] = {}
-        self.bindSelector(ui.volumeSelector, VOLUME, self.onVolumeChosen)
-        self.bindSelector(ui.seedsSelector, SEEDS)
-        self.bindSelector(ui.segmentationSelector, SEGMENTATION)
-        self._connectButtons()
+        self.nodes.bind(ui.volumeSelector, VOLUME)
+        self.nodes.bind(ui.seedsSelector, SEEDS)
+        self.nodes.bind(ui.segmentationSelector, SEGMENTATION)
         self.setupTools()
-        for role, button in self.placeButtons.items():
-            button.connect("clicked(bool)", self._placer(role))
+        self._connectButtons()
+        self._isUpdating = False
         self.updateGui()
         if getattr(self.parent, "isEntered", False):  # Slicer does not enter a reloaded widget
             self.enter()
@@ -68,7 +85,11 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
     def setupTools(self) -> None:
         """Connect the module's own widgets."""
 
-    def updateTools(self, record: Record | None, ready: Sequence[str]) -> Needs:
+    def settingPlaces(self) -> Mapping[str, qt.QBoxLayout]:
+        """The settings that stand outside the Settings section, each with its layout."""
+        return {}
+
+    def updateTools(self, record: Record | None, ready: Sequence[str]) -> ButtonStates:
         """Update the module's own widgets, given the selected object and what keeps any segmenting from starting."""
         yield from ()
 
@@ -76,180 +97,151 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         """What the user should know about a volume before clicking."""
         return ""
 
-    def otherSegmentations(self) -> list[Any]:
-        """Segmentations, besides those of the results, whose changes the panel shows."""
-        return []
+    def prepareVolume(self, volume: vtkMRMLScalarVolumeNode) -> None:
+        """Called for a volume that the open panel is about to work on."""
+        if volume.GetImageData() and is_out_of_view(volume):
+            show_volume(volume)
+
+    def exportExtras(self) -> dict[str, bool]:
+        return {}
+
+    def settingsFromFile(self, parameters: Parameters) -> Parameters:
+        return parameters
 
     def enter(self) -> None:
-        self._entered = True
-        self.onSegmentsChanged()
-        if self._pointsChangedMeanwhile():
-            self.following.points_timer.start()
+        self._isEntered = True
+        self.follower.refresh()
+        if volume := self.nodes.get(VOLUME):
+            self._goToVolumeInView(volume)
+            self.prepareVolume(self.nodes.get(VOLUME))
+        if (workspace := self.nodes.workspace()) and ((changes := seed_changes(workspace)).changed or changes.deleted):
+            self.points.timer.start()
+        self.updateGui()
 
     def exit(self) -> None:
-        """Points are left alone until the user returns. Edits are still followed: they are made in another module."""
-        self._entered = False
-        self.tasks.cancel()
+        """A run goes on. Points are left alone until the user returns."""
+        self._isEntered = False
         self._stopPlacing()
+        if (workspace := self.nodes.workspace()) and workspace.observations():
+            ours = [each.get(SEGMENTATION) for each in self.logic.workspaces()]
+            if editor.edited_segmentation(workspace) in (None, *ours):
+                editor.prepare_editor(workspace)
         self.updateGui()
 
     def cleanup(self) -> None:
-        self.exit()
-        self.following.stop()
-        self._updating = True  # for good: the selectors outlive this object
+        self.tasks.cancel()
+        self._stopPlacing()
+        self._isUpdating = True  # for good: the widgets outlive this object
+        self.warmUp.wait()
+        self.nodes.release()
+        self.points.watch([])
+        self.points.timer.stop()
+        self.stateObserver.observe()
+        self._closeObserver.observe()
+        self.follower.on_change = lambda: None
 
     def onReload(self) -> None:
+        self._module.stopFollowing()
         forget_source()
         super().onReload()
 
-    def bindSelector(self, selector: Any, role: str, chosen: Callable[[Any], None] | None = None) -> None:
-        """Bind a node selector both ways to a reference of the parameter node."""
-
-        def choose(node: Any) -> None:
-            if not self._updating and self.following.settled and node is not self.selection.get(role):
-                self._stopPlacing()
-                self.selection.choose(role, node)
-                if chosen and node is not None:
-                    chosen(node)
-
-        self._selectors[role] = selector
-        selector.setMRMLScene(slicer.mrmlScene)
-        selector.connect("currentNodeChanged(vtkMRMLNode*)", choose)
-
     def showWorkspace(self, workspace: Workspace) -> None:
-        other_volume = workspace.get(VOLUME) is not self.selection.get(VOLUME)
-        self.selection.show(workspace)
-        if other_volume:
-            self._stopPlacing()
-            self.onVolumeChosen(workspace.get(VOLUME))
+        isOtherVolume = workspace.get(VOLUME) is not self.nodes.get(VOLUME)
+        self.nodes.show(workspace)
+        if isOtherVolume:
+            self.onNodeChosen(VOLUME)
 
-    def onVolumeChosen(self, node: Any) -> None:
-        if self._entered and node.GetImageData() and is_out_of_view(node):
-            show_volume(node)
+    def onNodeChosen(self, role: str) -> None:
+        self._stopPlacing()
+        if role == VOLUME and self._isEntered and (volume := self.nodes.get(VOLUME)):
+            self.prepareVolume(volume)
 
     def onSettingChanged(self, name: str, value: Any) -> None:
         self.logic.setSettings(**{name: value})
 
     def onPointsChanged(self) -> None:
-        if self.tasks.busy:  # a click during a run waits for it
-            self._pointsAreWaiting = True
-        elif self.selection.get(SEEDS) and self._entered and self._hasChanges():
+        if self.tasks.is_busy:
+            self.tasks.run(self.points.timer.start)  # a click during a run waits for it
+        elif self._isEntered and self.nodes.get(SEEDS) and self._hasPointChanges():
             self.work(lambda workspace: self.logic.update(workspace, self.tasks.progress))
 
-    def onSegmentsChanged(self) -> None:
-        if self.tasks.busy:
-            self.following.edits_timer.start()
-            return
-        for workspace in self.logic.workspaces():
-            try:
-                self.logic.refresh(workspace)
-            except InputError as error:
-                self.tasks.say(str(error))
-        self.updateGui()
-
     def onRowChosen(self) -> None:
-        if (record := self.selectedRecord()) and (workspace := self.selection.workspace()):
-            volume = PlacedVolume(workspace.get(VOLUME))
-            center_lps = volume.to_world.points(record.ellipsoid[0] if record.ellipsoid else record.request.seed)
-            slicer.modules.markups.logic().JumpSlicesToLocation(*swap_ras_lps(center_lps).tolist(), True)
+        if (record := self.results.selected) and (workspace := self.nodes.workspace()):
+            self.prepareVolume(workspace.get(VOLUME))
+            navigation.go_to(workspace, record.observation)
         self.updateGui()
 
-    def onSegment(self) -> None:
-        def remaining(workspace: Workspace) -> list[str]:
-            kept = self.logic.redo(workspace, self.logic.unfinished(workspace), self.tasks.progress)
-            return kept + self.logic.update(workspace, self.tasks.progress)
+    def onNextFlagged(self) -> None:
+        if record := self.results.next_flagged():
+            self.results.select(record.number)
+            self.onRowChosen()
 
-        self.work(remaining)
+    def onEdit(self) -> None:
+        if (record := self.results.selected) and (workspace := self.nodes.workspace()):
+            self.prepareVolume(workspace.get(VOLUME))
+            navigation.reveal(workspace, record.observation, is_new=False)
+            editor.prepare_editor(workspace, record.id)
+            slicer.util.selectModule("SegmentEditor")
+            editor.prepare_editor(workspace, record.id)  # on first use, the editor selects its first segment
 
-    def onDelete(self) -> None:
-        def delete(workspace: Workspace) -> list[str]:
-            record = self.selectedRecord()
-            assert record is not None
-            remove_points(
-                workspace.get(SEEDS), [point for key, point in workspace.points(SEEDS).items() if key == record.point]
-            )
-            return self.logic.update(workspace, self.tasks.progress)
-
-        self.work(delete)
-
-    def exportTo(self, folder: str) -> None:
-        def export() -> str:
-            extras = {"save_image": self.ui.saveImageCheckBox.checked, **self.exportExtras()}
-            self.logic.export(self.selection.ensure_workspace(), folder, **extras)
-            return _("Exported to {folder}.").format(folder=folder)
-
-        if folder:
-            self.tasks.run(export)
-
-    def exportExtras(self) -> dict[str, bool]:
-        return {}
-
-    def saveSettingsTo(self, path: str) -> None:
-        if path:
-            self.tasks.run(lambda: write_settings(path, self.logic.settings()))
-
-    def loadSettingsFrom(self, path: str) -> None:
-        if path:
-            kind = self.logic.method.parameters
-            self.tasks.run(lambda: write_parameters(self.logic.getParameterNode(), read_settings(path, kind)))
-
-    def work(self, action: Callable[[Workspace], Sequence[str]]) -> None:
-        """Run an action that returns the names of the edited objects that it left alone."""
+    def work(self, action: Callable[[Workspace], Sequence[str] | None]) -> None:
+        """Run an action that may return the names of the edited objects that it left alone, and show its results."""
 
         def task() -> str:
-            workspace = self.selection.ensure_workspace()
-            kept = ", ".join(action(workspace))
-            if self.selection.workspace() is None and workspace in self.logic.workspaces():
-                self.selection.show(workspace)  # a node that was deleted during the run has been replaced
+            workspace = self.nodes.ensure_workspace()
+            before = workspace.observations()
+            try:
+                kept = ", ".join(action(workspace) or ())
+            finally:
+                if workspace.exists and workspace == self.nodes.workspace():
+                    self.showChanges(workspace, before)
             return _("Edited by hand, so the segment stays as it is: {names}.").format(names=kept) if kept else ""
 
         self.tasks.run(task)
 
-    def selectedRecord(self) -> Record | None:
-        workspace = self.selection.workspace()
-        return next((r for r in workspace.records() if r.number == self.results.selected), None) if workspace else None
+    def showChanges(self, workspace: Workspace, before: Mapping[int, Observation]) -> None:
+        """Select what an action has made or changed. The views go to a single object."""
+        observations = workspace.observations()
+        records = workspace.records()
+        changed = [each for each in records if observations[each.number] is not before.get(each.number)]
+        self.results.show(records, 0)
+        if len(changed) == 1:
+            self.results.select(changed[0].number)
+            if self._isEntered and changed[0].observation.has_outline:
+                navigation.reveal(workspace, changed[0].observation, is_new=changed[0].number not in before)
+        elif new := [each for each in changed if each.number not in before]:
+            self.results.select(next((each for each in new if is_flagged(each.observation)), new[0]).number)
+            navigation.show_all_in_3d(workspace)
 
     def updateGui(self) -> None:
-        if self._updating or not self.following.settled:
+        """A short action is over before anyone could see a change, so the panel waits for its end."""
+        if self._isUpdating or not self.nodes.is_settled or (self.tasks.is_busy and not self.tasks.is_long):
             return
-        self._updating = True
+        self._isUpdating = True
         try:
-            self._showNodes()
-            self._followNodes()
+            self.stateObserver.observe(
+                self.logic.getParameterNode(), placing.interaction_node(), placing.selection_node()
+            )
+            self.nodes.update_selectors()
             self._showState()
+            if self.follower.error:
+                self.tasks.report(self.follower.error)
         except InputError as error:  # such as a scene from a later release
-            self.tasks.say(str(error))
+            self.tasks.report(error)
         finally:
-            self._updating = False
-
-    def _showNodes(self) -> None:
-        if (volume := self.selection.get(VOLUME)) is None and (first := self._selectors[VOLUME].currentNode()):
-            self._selectors[VOLUME].setCurrentNode(placing.active_volume() or first)
-            volume = self._selectors[VOLUME].currentNode() or first
-            self.selection.choose(VOLUME, volume)
-            self.onVolumeChosen(volume)
-        if volume is None or is_out_of_view(volume):  # a click on another scan must not be segmented in this one
-            self._stopPlacing()
-        for role, selector in self._selectors.items():
-            selector.setCurrentNode(self.selection.get(role))
-
-    def _followNodes(self) -> None:
-        workspace, everyone = self.selection.workspace(), self.logic.workspaces()
-        lists = [self.selection.get(SEEDS)] + [
-            workspace and workspace.get(r) for r in self.logic.method.naming.corrections
-        ]
-        self.following.follow(
-            [self.logic.getParameterNode(), *(each.node for each in everyone), *view_layers()],
-            lists if self._entered and self.selection.get(VOLUME) else [],
-            [*(each.get(SEGMENTATION) for each in everyone), *self.otherSegmentations()],
-            [self.selection.get(VOLUME), *(each.get(VOLUME) for each in everyone)],
-        )
-        if self._pointsAreWaiting and not self.tasks.busy:
-            self._pointsAreWaiting = False
-            self.following.points_timer.start()
+            self._isUpdating = False
 
     def _showState(self) -> None:
-        ui, workspace, missing = self.ui, self.selection.workspace(), packages.missing_packages()
+        ui = self.ui
+        volume = self.nodes.get(VOLUME)
+        workspace = self.nodes.workspace()
+        missing = packages.missing_packages()
+        if self._isEntered and not missing:
+            self.warmUp.start()
+        if volume is None or is_out_of_view(volume):  # a click on another scan must not be segmented in this one
+            self._stopPlacing()
+        corrections = [workspace.get(role) for role in workspace.correction_roles] if workspace else []
+        self.points.watch([self.nodes.get(SEEDS), *corrections] if self._isEntered and volume else [])
         ui.installFrame.visible = bool(missing)
         ui.installLabel.text = _("This module needs {names}, which Slicer does not ship.").format(
             names=", ".join(missing)
@@ -257,101 +249,106 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self.form.show(self.logic.settings())
         self._showVolumeHint()
         records = workspace.records() if workspace else []
-        self.results.show([record.number for record in records], rows(self.logic.method, records))
-        record = self.selectedRecord()
-        ui.reasonLabel.text = rows(self.logic.method, [record])[0]["reason"] if record else ""
-        ui.reasonLabel.visible = bool(ui.reasonLabel.text)
-        being_placed = placing.list_being_placed()
+        self.results.show(records, self._unlistedSeedCount(workspace))
+        beingPlaced = placing.list_being_placed()
         for role, button in self.placeButtons.items():
-            button.checked = bool(workspace and being_placed and being_placed is workspace.get(role))
-        for widget in (*self._selectors.values(), *self.form.editors.values()):
-            widget.enabled = not self.tasks.busy
-        for button, reasons in self._needs(workspace, records, record, missing):
+            button.checked = bool(workspace and beingPlaced and beingPlaced is workspace.get(role))
+        for selector in self.nodes.selectors.values():
+            selector.enabled = not self.tasks.is_busy
+        for button, reasons in self._buttonStates(workspace, records, missing):
             reason = next(filter(None, reasons), "")
             button.enabled = not reason
             usual = self._toolTips.setdefault(button.objectName, button.toolTip)
             button.toolTip = reason or usual
 
-    def _needs(
-        self, workspace: Workspace | None, records: list[Record], record: Record | None, missing: list[str]
-    ) -> Needs:
-        ui, seeds = self.ui, self.selection.get(SEEDS)
-        idle = _("Wait for the run to finish, or cancel it.") if self.tasks.busy else ""
+    def _buttonStates(self, workspace: Workspace | None, records: list[Record], missing: list[str]) -> ButtonStates:
+        ui = self.ui
+        record = self.results.selected
+        history = workspace.study_node.history if workspace else None
+        idle = _("Wait for the run to finish, or cancel it.") if self.tasks.is_busy else ""
         installed = _("Install the missing packages first.") if missing else ""
-        ready = [idle, installed, "" if self.selection.get(VOLUME) else _("Choose a volume first.")]
+        ready = [idle, installed, "" if self.nodes.get(VOLUME) else _("Choose a volume first.")]
         anything = "" if records else _("Segment an object first.")
-        if workspace:
-            remaining = len(find_changes(workspace).jobs) + len(self.logic.unfinished(workspace))
-        else:
-            remaining = seeds.GetNumberOfDefinedControlPoints() if seeds else 0
-        flagged = any(each.reason for each in records)
+        hasSegment = record and (record.observation.has_outline or record.observation.is_edited)
         yield ui.clickButton, ready
-        yield ui.undoButton, [*ready, anything]
-        yield ui.segmentButton, [*ready, "" if remaining else _("No seed is waiting. Click, or choose a seed list.")]
-        yield ui.redoButton, [*ready, anything]
-        yield ui.nextFlaggedButton, [anything, "" if flagged else _("Every object is accepted.")]
-        yield ui.deleteButton, [*ready, "" if record else _("Choose a row first.")]
+        yield ui.undoButton, [idle, "" if history and history.can_undo else _("There is nothing to undo.")]
+        yield ui.redoButton, [idle, "" if history and history.can_redo else _("There is nothing to redo.")]
+        yield ui.segmentButton, ready
+        yield ui.segmentAgainButton, [*ready, anything]
+        yield ui.nextFlaggedButton, [anything, "" if self.results.next_flagged() else _("No object is flagged.")]
+        yield ui.editButton, [idle, anything, "" if hasSegment else _("This object has no outline to edit.")]
+        yield ui.deleteButton, [idle, anything]
+        yield ui.openButton, [idle]
         yield ui.exportButton, [idle, installed, anything]
         yield from self.updateTools(record, ready)
 
     def _showVolumeHint(self) -> None:
         try:
-            hint = self.volumeHint(PlacedVolume(node)) if (node := self.selection.get(VOLUME)) else ""
+            hint = self.volumeHint(PlacedVolume(node)) if (node := self.nodes.get(VOLUME)) else ""
         except InputError as error:
-            hint = str(error)
+            hint = in_users_language(error.args[0])
         self.ui.volumeHintLabel.text = hint
         self.ui.volumeHintLabel.visible = bool(hint)
 
-    def _hasChanges(self) -> bool:
-        workspace = self.selection.workspace()
-        changes = find_changes(workspace) if workspace else None
-        return changes is None or bool(changes.deleted or changes.jobs)
+    def _unlistedSeedCount(self, workspace: Workspace | None) -> int:
+        if self.tasks.is_busy or self.points.timer.isActive():  # a click that is about to be segmented does not wait
+            return 0
+        if workspace:
+            return len(seed_changes(workspace).new)
+        seeds = self.nodes.get(SEEDS)
+        return seeds.GetNumberOfDefinedControlPoints() if seeds else 0
 
-    def _pointsChangedMeanwhile(self) -> bool:
-        workspace = self.selection.workspace()
-        changes = find_changes(workspace) if workspace else None
-        return bool(changes and (changes.deleted or any(job.previous for job in changes.jobs)))
+    def _hasPointChanges(self) -> bool:
+        workspace = self.nodes.workspace()
+        if workspace is None:
+            return True
+        self.follower.refresh()  # points that have moved with their volume have not changed
+        changes = seed_changes(workspace)
+        return bool(changes.changed or changes.deleted or changes.new)
+
+    def _goToVolumeInView(self, chosen: vtkMRMLScalarVolumeNode) -> None:
+        """On coming back to the panel, the scan on the screen wins over the one that it was left on."""
+        active = self.logic.scene.GetNodeByID(placing.selection_node().GetActiveVolumeID() or "")
+        isUsable = active and active.GetClassName() == chosen.GetClassName() and not is_out_of_view(active)
+        if isUsable and is_out_of_view(chosen) and not self.tasks.is_busy:
+            self.nodes.choose(VOLUME, active)
 
     def _loadPanel(self) -> None:
         panel = slicer.util.loadUI(str(Path(__file__).with_name("SegmentationPanel.ui")))
         self.layout.addWidget(panel)
         shared = slicer.util.childWidgetVariables(panel)
-        for file, frame in self.sections.items():
-            getattr(shared, frame).layout().addWidget(slicer.util.loadUI(self.resourcePath(f"UI/{file}")))
+        own = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        frames = slicer.util.childWidgetVariables(own)
+        for frame, slot in self.slots.items():
+            getattr(shared, slot).layout().addWidget(getattr(frames, frame))
+            getattr(shared, slot).visible = True
         self.ui = slicer.util.childWidgetVariables(panel)
-        self.ui.clickButton.icon = qt.QIcon(self.resourcePath(f"Icons/{self.moduleName}.png"))
 
     def _connectButtons(self) -> None:
-        ui, logic, progress, dialog = self.ui, self.logic, self.tasks.progress, qt.QFileDialog
-        json_files = _("Settings (*.json)")
-        for button, slot in (
-            (ui.installButton, lambda: self.tasks.run(offer_to_install)),
-            (ui.undoButton, lambda: self.work(lambda workspace: logic.undoLastClick(workspace, progress))),
-            (ui.segmentButton, self.onSegment),
-            (ui.redoButton, lambda: self.work(lambda workspace: logic.redo(workspace, None, progress))),
-            (ui.nextFlaggedButton, self.results.select_next_flagged),
-            (ui.deleteButton, self.onDelete),
-            (ui.exportButton, lambda: self.exportTo(dialog.getExistingDirectory(self.parent, _("Export to")))),
-            (
-                ui.saveSettingsButton,
-                lambda: self.saveSettingsTo(
-                    dialog.getSaveFileName(self.parent, _("Save settings"), "settings.json", json_files)
-                ),
-            ),
-            (
-                ui.loadSettingsButton,
-                lambda: self.loadSettingsFrom(dialog.getOpenFileName(self.parent, _("Load settings"), "", json_files)),
-            ),
-        ):
-            button.connect("clicked()", slot)
+        ui = self.ui
+        logic = self.logic
+        progress = self.tasks.progress
+        actions: dict[qt.QAbstractButton, Callable[[Workspace], Sequence[str] | None]] = {
+            ui.undoButton: logic.undoLastClick,
+            ui.redoButton: logic.redoLastClick,
+            ui.segmentButton: lambda workspace: logic.segmentWaiting(workspace, progress),
+            ui.segmentAgainButton: lambda workspace: logic.segmentAgain(workspace, None, progress),
+            ui.deleteButton: lambda workspace: logic.delete(workspace, self.results.selected),
+        }
+        for button, action in actions.items():
+            button.connect("clicked()", partial(self.work, action))
+        for role, button in self.placeButtons.items():
+            button.connect("clicked(bool)", partial(self._onPlaceButton, role))
+        ui.installButton.connect("clicked()", lambda: self.tasks.run(offer_to_install))
+        ui.nextFlaggedButton.connect("clicked()", self.onNextFlagged)
+        ui.editButton.connect("clicked()", self.onEdit)
 
-    def _placer(self, role: str) -> Callable[[bool], None]:
+    def _onPlaceButton(self, role: str, isChecked: bool) -> None:
         def start() -> None:
-            if is_out_of_view(volume := self.selection.get(VOLUME)):
-                show_volume(volume)
-            placing.start_placing(self.selection.ensure_workspace(role).get(role))
+            self.prepareVolume(self.nodes.get(VOLUME))
+            placing.start_placing(self.logic.prepareForClicks(self.nodes.ensure_workspace(), role))
 
-        return lambda checked: self.tasks.run(start if checked else placing.stop_placing)
+        self.tasks.run(start if isChecked else placing.stop_placing)
 
     def _stopPlacing(self) -> None:
         if any(button.checked for button in self.placeButtons.values()):

@@ -1,18 +1,25 @@
-"""The models and lines that show an object, and the folders that hold them."""
+"""Models and lines that show results. They are drawn from the study, and so are not saved with the scene."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import slicer
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from vtkmodules.vtkFiltersGeneral import vtkTransformPolyDataFilter
 
-from meanshiftseg.geometry.arrays import Point
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.slicer_glue.scene.frames import FrameChange
-from meanshiftseg.slicer_glue.scene.points import add_markups_node, add_points
+from meanshiftseg.slicer_glue.scene.nodes import add_markups_node
+
+if TYPE_CHECKING:
+    from slicer import vtkMRMLDisplayableNode, vtkMRMLModelNode, vtkMRMLScene
+
+_LINE_REACH_MM = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,60 +27,65 @@ class Drawing:
     """A mesh, or the two ends of a line, in world LPS. Without a colour, it takes that of its segment."""
 
     kind: str
-    shape: vtkPolyData | Sequence[Point]
+    shape: vtkPolyData | Floats
     color: Sequence[float] | None = None
     opacity: float = 1.0
     in_slices: bool = True
-    shown: bool = True
+    in_3d: bool = True
+    is_shown: bool = True
 
 
-def add_drawing(drawing: Drawing, name: str, color: Sequence[float], volume_node: Any) -> Any:
-    """A new node under the volume's transform, so that the two move together."""
-    is_mesh, name = isinstance(drawing.shape, vtkPolyData), unused_name(name)
+def add_drawing(scene: vtkMRMLScene, drawing: Drawing, name: str) -> vtkMRMLDisplayableNode:
+    """An empty node with the drawing's look. ``update_drawing`` gives it its shape and colour."""
+    is_mesh = isinstance(drawing.shape, vtkPolyData)
     if is_mesh:
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
+        node = scene.AddNewNodeByClass("vtkMRMLModelNode", name)
+        node.SetSelectable(False)  # a click in a 3D view must not land on it
     else:
-        node = add_markups_node("vtkMRMLMarkupsLineNode", name)
-    node.SetAndObserveTransformNodeID(volume_node.GetTransformNodeID())
+        node = add_markups_node(scene, "vtkMRMLMarkupsLineNode", name)
+        node.SetLocked(True)
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):
-        display.SetColor(*(drawing.color or color))
         display.SetOpacity(drawing.opacity)
-        display.SetVisibility(drawing.shown)
+        display.SetVisibility(drawing.is_shown)
         display.SetVisibility2D(drawing.in_slices)
+        display.SetVisibility3D(drawing.in_3d)
         if not is_mesh:
-            display.SetSelectedColor(*(drawing.color or color))
             display.SetPropertiesLabelVisibility(False)
             display.SetGlyphScale(1.0)
-    if is_mesh:
-        to_local = _swapping_ras_lps()
-        to_local.Concatenate(FrameChange(None, node).transform_ras)
-        node.SetAndObservePolyData(_transformed(drawing.shape, to_local))
-        node.SetSelectable(False)  # a click in a 3D view must not land on it
-    else:
-        add_points(node, np.array(drawing.shape), ["", ""])
-        node.SetLocked(True)
+            display.SetLineThickness(0.4)
+            # Away from its slice, Slicer would tint a line red and blue over several millimetres.
+            display.SetLineColorFadingStart(_LINE_REACH_MM)
+            display.SetLineColorFadingEnd(_LINE_REACH_MM * 1.01)
+    leave_unsaved(node)
     return node
 
 
-def unused_name(name: str) -> str:
-    """Slicer saves a node to a file of its name. Asked every time, it would also number a name that is free again."""
-    return slicer.mrmlScene.GenerateUniqueName(name) if slicer.mrmlScene.GetFirstNodeByName(name) else name
+def update_drawing(node: vtkMRMLDisplayableNode, drawing: Drawing, color: Sequence[float]) -> None:
+    display = node.GetDisplayNode()
+    display.SetColor(*(drawing.color or color))
+    display.SetSelectedColor(*(drawing.color or color))
+    if isinstance(drawing.shape, vtkPolyData):
+        to_own = vtkGeneralTransform()
+        to_own.Concatenate(FrameChange(None, node).transform_ras)
+        to_own.Scale(-1, -1, 1)
+        node.SetAndObservePolyData(_transformed(drawing.shape, to_own))
+    else:
+        slicer.util.updateMarkupsControlPointsFromArray(node, swap_ras_lps(drawing.shape), world=True)
 
 
-def world_mesh_lps(model: Any) -> vtkPolyData:
-    to_world = _swapping_ras_lps()
-    to_world.PreMultiply()
+def leave_unsaved(node: vtkMRMLDisplayableNode) -> None:
+    for each in (node, node.GetDisplayNode(), node.GetStorageNode()):
+        if each is not None:
+            each.SetSaveWithScene(False)
+
+
+def world_mesh_lps(model: vtkMRMLModelNode) -> vtkPolyData:
+    to_world = vtkGeneralTransform()
+    to_world.Scale(-1, -1, 1)
     to_world.Concatenate(FrameChange(model, None).transform_ras)
     return _transformed(model.GetPolyData(), to_world)
-
-
-def _swapping_ras_lps() -> vtkGeneralTransform:
-    transform = vtkGeneralTransform()
-    transform.Scale(-1, -1, 1)
-    transform.PostMultiply()
-    return transform
 
 
 def _transformed(mesh: vtkPolyData, transform: vtkGeneralTransform) -> vtkPolyData:
@@ -82,19 +94,3 @@ def _transformed(mesh: vtkPolyData, transform: vtkGeneralTransform) -> vtkPolyDa
     mover.SetTransform(transform)
     mover.Update()
     return mover.GetOutput()
-
-
-def file_under(parent_item: int, node: Any) -> None:
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    if item := hierarchy.GetItemByDataNode(node):
-        hierarchy.SetItemParent(item, parent_item)
-    else:  # the application makes items itself, except during batch processing
-        hierarchy.CreateItem(parent_item, node)
-
-
-def subfolder(parent_item: int, name: str) -> int:
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    if not (item := hierarchy.GetItemChildWithName(parent_item, name)):
-        item = hierarchy.CreateFolderItem(parent_item, name)
-        hierarchy.SetItemExpanded(item, False)
-    return item

@@ -1,9 +1,11 @@
 """Moving points and voxels between the frames of transformed nodes. Slicer works in RAS, and all here is in LPS."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
@@ -20,6 +22,8 @@ from meanshiftseg.geometry.arrays import Array, Floats
 from meanshiftseg.geometry.grid import Grid, swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
 
+if TYPE_CHECKING:
+    from slicer import vtkMRMLTransformableNode
 _PROBE_GAP_VOXELS = 10
 _FLAT_WITHIN_VOXELS = 0.01
 
@@ -60,7 +64,7 @@ def on_lattice(volume: Volume, lattice: Grid) -> Volume | None:
 class FrameChange:
     """From the frame of one node to that of another. None stands for the world."""
 
-    def __init__(self, source: Any, target: Any) -> None:
+    def __init__(self, source: vtkMRMLTransformableNode | None, target: vtkMRMLTransformableNode | None) -> None:
         self._nodes = (source, target)
         self.transform_ras = vtkGeneralTransform()
         parents = (node.GetParentTransformNode() if node else None for node in self._nodes)
@@ -69,7 +73,7 @@ class FrameChange:
         self.is_linear = bool(slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(self.transform_ras))
 
     @cached_property
-    def inverse(self) -> "FrameChange":
+    def inverse(self) -> FrameChange:
         return FrameChange(*reversed(self._nodes))
 
     def points(self, points_lps: ArrayLike) -> Floats:

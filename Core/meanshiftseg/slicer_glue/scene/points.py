@@ -1,8 +1,10 @@
 """Markups point lists."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
@@ -12,6 +14,9 @@ from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.slicer_glue.scene.frames import FrameChange
 
+if TYPE_CHECKING:
+    from slicer import vtkMRMLMarkupsNode
+
 
 @dataclass(frozen=True, eq=False)
 class ControlPoint:
@@ -20,29 +25,16 @@ class ControlPoint:
     position_lps: Floats
 
 
-def add_markups_node(class_name: str, name: str) -> Any:
-    """A new markups node, without Slicer making it the one that the user's next click goes to."""
-    selection = slicer.modules.markups.logic().GetApplicationLogic().GetSelectionNode()
-    active_class, active_id = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
-    with slicer.util.NodeModify(selection):
-        node = slicer.mrmlScene.AddNewNodeByClass(class_name, name)
-        selection.SetActivePlaceNodeClassName(active_class)
-        selection.SetActivePlaceNodeID(active_id)
-    return node
-
-
-def placed_points(node: Any, frame: Any = None) -> dict[str, ControlPoint]:
-    """The points of a list by a lasting key, in the frame of another node or else the world.
-
-    A point that only follows the mouse is left out.
-    """
+def placed_points(node: vtkMRMLMarkupsNode | None) -> dict[str, ControlPoint]:
+    """The points of a list in the world, by a lasting key. A point that only follows the mouse is left out."""
     if node is None:
         return {}
     count = node.GetNumberOfControlPoints()
     placed = [n for n in range(count) if node.GetNthControlPointPositionStatus(n) == node.PositionDefined]
     own_ras = np.reshape([node.GetNthControlPointPosition(n) for n in placed], (-1, 3))
-    positions_lps = FrameChange(node, frame).points(swap_ras_lps(own_ras))
-    points, seen = {}, Counter[str]()
+    positions_lps = FrameChange(node, None).points(swap_ras_lps(own_ras))
+    points = {}
+    seen = Counter[str]()
     for index, position_lps in zip(placed, positions_lps, strict=True):
         point_id = node.GetNthControlPointID(index)
         seen[point_id] += 1  # lists read from files may repeat an ID
@@ -50,19 +42,26 @@ def placed_points(node: Any, frame: Any = None) -> dict[str, ControlPoint]:
     return points
 
 
-def add_points(node: Any, positions_lps: ArrayLike, labels: list[str], frame: Any = None) -> list[str]:
-    """Append points and return their keys. An empty label gets the list's next automatic one."""
-    positions_ras = swap_ras_lps(FrameChange(frame, node).points(np.reshape(positions_lps, (-1, 3))))
-    was_modifying = node.StartModify()
-    for position_ras, label in zip(positions_ras, labels, strict=True):
-        node.AddControlPoint(position_ras.tolist(), label)
-    node.EndModify(was_modifying)
-    return list(placed_points(node))[-len(labels) :] if labels else []
+def add_points(node: vtkMRMLMarkupsNode, positions_lps: ArrayLike, labels: list[str]) -> list[str]:
+    """Append points of the world and return their keys. An empty label gets the list's next automatic one."""
+    if not labels:
+        return []
+    with slicer.util.NodeModify(node):
+        for position_ras, label in zip(_own_ras(node, positions_lps), labels, strict=True):
+            node.AddControlPoint(position_ras.tolist(), label)
+    return list(placed_points(node))[-len(labels) :]
 
 
-def remove_points(node: Any, points: list[ControlPoint]) -> None:
+def move_point(node: vtkMRMLMarkupsNode, point: ControlPoint, position_lps: ArrayLike) -> None:
+    node.SetNthControlPointPosition(point.index, _own_ras(node, position_lps)[0].tolist())
+
+
+def remove_points(node: vtkMRMLMarkupsNode, points: list[ControlPoint]) -> None:
     if points:
-        was_modifying = node.StartModify()
-        for index in sorted((point.index for point in points), reverse=True):
-            node.RemoveNthControlPoint(index)
-        node.EndModify(was_modifying)
+        with slicer.util.NodeModify(node):
+            for index in sorted((point.index for point in points), reverse=True):
+                node.RemoveNthControlPoint(index)
+
+
+def _own_ras(node: vtkMRMLMarkupsNode, positions_lps: ArrayLike) -> Floats:
+    return swap_ras_lps(FrameChange(None, node).points(np.reshape(positions_lps, (-1, 3))))

@@ -1,7 +1,9 @@
 """Volume nodes as the images that the pipelines take, and back."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
@@ -9,31 +11,38 @@ from numpy.typing import ArrayLike
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from meanshiftseg.errors import InputError
-from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.hounsfield import value_range
 from meanshiftseg.slicer_glue.scene.frames import FrameChange, covering, grid_from, ijk_to_ras, sample_points
+from meanshiftseg.slicer_glue.scene.nodes import require_node, unused_name
+from meanshiftseg.study.scan import Stack
 from meanshiftseg.translation import tr as _
+
+if TYPE_CHECKING:
+    from slicer import vtkMRMLScalarVolumeNode, vtkMRMLScene, vtkMRMLVolumeNode
 
 UNIT_ATTRIBUTE = "MeanShiftSegmentation.Unit"
 """Declares a volume's length unit, since Slicer's own unit is one setting for the whole application."""
 
-
-def require_node(node: Any, class_name: str, description: str) -> None:
-    if not (isinstance(node, slicer.vtkMRMLNode) and node.IsA(class_name) and node.GetScene()):
-        raise InputError(
-            _("Expected {description} in the scene, not {kind}; pass a {class_name}.").format(
-                description=description, kind=type(node).__name__, class_name=class_name
-            )
-        )
+_CHANNEL_ROLE = "MeanShiftChannel"
+"""A volume that is one channel of a stack refers to all its channels, in order."""
+_CHANNEL_COUNT = "MeanShiftSegmentation.ChannelCount"
+_MEASURING_MARGIN_VOXELS = 10
 
 
 class PlacedVolume:
-    """A volume node where it lies in the world, which is where objects are segmented and measured."""
+    """A volume node where it lies in the world, which is where objects are segmented and measured.
 
-    def __init__(self, node: Any) -> None:
-        require_node(node, "vtkMRMLScalarVolumeNode", "a volume")
+    Attributes
+    ----------
+    local
+        Its voxels in its own frame, before any transform.
+    grid
+        Its grid in the world. Under a non-linear transform: the nearest even lattice, extended to cover it.
+    """
+
+    def __init__(self, node: vtkMRMLScalarVolumeNode) -> None:
+        require_node(node, "vtkMRMLScalarVolumeNode", _("a volume"))
         data = node.GetImageData()
         if data is None or not data.GetPointData().GetScalars() or data.GetNumberOfScalarComponents() != 1:
             raise InputError(_("The volume is empty or has several values per voxel; choose a volume of one channel."))
@@ -44,9 +53,19 @@ class PlacedVolume:
         self.local = Volume(
             slicer.util.arrayFromVolume(node), grid_from(matrix, data.GetExtent()), node.GetAttribute(UNIT_ATTRIBUTE)
         )
-        self.grid = self._fitted = self.to_world.grid(self.local.grid)
+        self.grid = self.to_world.grid(self.local.grid)
         if not self.to_world.is_linear:
-            self.grid = covering(self._fitted, self.to_world.points(sample_points(self.local.grid, 5)))
+            self.grid = covering(self.grid, self.to_world.points(sample_points(self.local.grid, 5)))
+
+    @property
+    def modified_time(self) -> int:
+        """VTK's clock at the last change to the voxels or to their place."""
+        transform = self.node.GetParentTransformNode()
+        transform_time = transform.GetTransformToWorldMTime() if transform else 0
+        return max(self.node.GetMTime(), self.node.GetImageData().GetMTime(), transform_time)
+
+    def contains(self, point_lps: ArrayLike) -> bool:
+        return self.local.grid.contains(self.to_world.inverse.points(point_lps))
 
     def image(self, near_lps: ArrayLike | None = None, reach: float | None = None) -> Volume:
         """A view of the node's voxels. Under a non-linear transform: a copy of those within reach of the points."""
@@ -59,8 +78,17 @@ class PlacedVolume:
             grid = grid.crop(tuple(slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in along_axes))
         return self.to_world.resampled(self.local, grid, smooth=True, outside=value_range(self.local)[0])
 
-    def channel(self, node: Any, like: Volume) -> Volume:
-        """Another channel of the same stack, placed as this one is, on the grid of an ``image``."""
+    def stack(self, near_lps: ArrayLike | None = None, reach: float | None = None) -> Stack:
+        """An ``image``, with all the channels of its stack on the same grid."""
+        image = self.image(near_lps, reach)
+        return Stack(image, [self._channel(node, image) for node in channels_of(self.node)])
+
+    def stack_around(self, region: Volume) -> Stack:
+        """A ``stack`` that holds a region and its surroundings."""
+        size = float(np.linalg.norm(region.grid.spacing_kji * np.add(region.grid.shape, _MEASURING_MARGIN_VOXELS)))
+        return self.stack(region.grid.to_lps(np.divide(region.grid.shape, 2)), size)
+
+    def _channel(self, node: vtkMRMLScalarVolumeNode, like: Volume) -> Volume:
         local = self.local.with_voxels(slicer.util.arrayFromVolume(node))
         if local.voxels.shape != self.local.grid.shape:
             raise InputError(
@@ -72,49 +100,30 @@ class PlacedVolume:
             return like.with_voxels(local.voxels)
         return self.to_world.resampled(local, like.grid, smooth=True)
 
-    def around(self, region: Volume) -> Volume:
-        """An ``image`` that holds a region and its surroundings."""
-        size = float(np.linalg.norm(region.grid.spacing_kji * np.add(region.grid.shape, 10)))
-        return self.image(region.grid.to_lps(np.divide(region.grid.shape, 2)), size)
 
-    def store_ellipsoid(self, ellipsoid: Ellipsoid) -> list[Any]:
-        """Plain numbers in the volume's own frame, which stay true when the volume is moved."""
-        local = _regridded(ellipsoid, self._fitted, self.local.grid)
-        return [local.center.tolist(), local.matrix.tolist()]
-
-    def restore_ellipsoid(self, stored: list[Any]) -> Ellipsoid:
-        return _regridded(Ellipsoid.from_matrix(*stored), self.local.grid, self._fitted)
+def join_as_channels(nodes: list[vtkMRMLScalarVolumeNode]) -> None:
+    for node in nodes:
+        node.SetAttribute(_CHANNEL_COUNT, str(len(nodes)))
+        for channel in nodes:
+            node.AddNodeReferenceID(_CHANNEL_ROLE, channel.GetID())
 
 
-def _regridded(ellipsoid: Ellipsoid, source: Grid, target: Grid) -> Ellipsoid:
-    return ellipsoid.mapped(target.steps_lps @ source.lps_to_kji, target.to_lps(source.to_kji(np.zeros(3))))
+def channels_of(node: vtkMRMLVolumeNode) -> list[vtkMRMLScalarVolumeNode]:
+    """All channels of the volume's stack; none once one is deleted, since their numbers would shift."""
+    nodes = [node.GetNthNodeReference(_CHANNEL_ROLE, n) for n in range(node.GetNumberOfNodeReferences(_CHANNEL_ROLE))]
+    is_whole = all(nodes) and str(len(nodes)) == node.GetAttribute(_CHANNEL_COUNT)
+    return nodes if is_whole else []
 
 
-def add_volume(image: Image, name: str) -> Any:
-    """A copy of an image as a new volume node, with its unit. Voxels of three values make a vector volume."""
+def add_volume(image: Image, name: str, scene: vtkMRMLScene | None = None) -> vtkMRMLVolumeNode:
+    """A copy of an image as a new node, by default in Slicer's scene. Voxels of three values make a vector volume."""
+    scene = scene or slicer.mrmlScene
     volume = Volume.of(image)
     node = slicer.vtkMRMLVectorVolumeNode() if volume.voxels.ndim == 4 else slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    node.SetName(unused_name(scene, name))
     node.SetAttribute(UNIT_ATTRIBUTE, volume.unit)
     node.SetIJKToRASMatrix(ijk_to_ras(volume.grid))
     slicer.util.updateVolumeFromArray(node, volume.voxels)
-    slicer.mrmlScene.AddNode(node)  # only now, since a selector may pick it at once
+    scene.AddNode(node)  # only now, since a selector may pick it at once
     node.CreateDefaultDisplayNodes()
     return node
-
-
-def view_layers() -> list[Any]:
-    """The nodes that say which volumes each slice view shows."""
-    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-
-
-def is_out_of_view(node: Any) -> bool:
-    """Whether there are slice views, and none shows this volume."""
-    shown = [(view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()) for view in view_layers()]
-    return bool(shown) and not any(node.GetID() in pair for pair in shown)
-
-
-def show_volume(node: Any) -> None:
-    application = slicer.modules.volumes.logic().GetApplicationLogic()
-    application.GetSelectionNode().SetActiveVolumeID(node.GetID())
-    application.PropagateBackgroundVolumeSelection()

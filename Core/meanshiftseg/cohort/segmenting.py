@@ -1,0 +1,70 @@
+"""From a case to a study. The command line and the batch share this."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from meanshiftseg.cohort.case import Case
+from meanshiftseg.cohort.scans import CaseScans
+from meanshiftseg.files.seeds import Seed
+from meanshiftseg.geometry.grid import swap_ras_lps
+from meanshiftseg.model.click import Click, same_place
+from meanshiftseg.model.reasons import Code, Reason
+from meanshiftseg.model.result import Status
+from meanshiftseg.nodule.growth import check_interval
+from meanshiftseg.runtime.threads import Progress
+from meanshiftseg.study.follow_up import find_in_later_scan, with_follow_up
+from meanshiftseg.study.observation import Observation
+from meanshiftseg.study.pipeline import Run
+from meanshiftseg.study.placement import remeasured, with_each
+from meanshiftseg.study.rerun import rerun
+from meanshiftseg.study.study import Proposal, Study
+
+
+def segment_case(
+    case: Case, seeds: Sequence[Seed], read: CaseScans, stored: Study | None = None, progress: Progress | None = None
+) -> Study:
+    """The case's findings in all its scans. What a person did in ``stored`` stays as it is."""
+    method, parameters = case.recipe.method, case.recipe.parameters
+    check_interval(read.scans[-1].days)
+    proposals = [
+        Proposal(seed.name or method.default_name(number), seed.click(read.scans[0].grid), parameters)
+        for number, seed in enumerate(seeds, 1)
+    ]
+    run = Run(read.stacks[0], parameters, progress=progress)
+    study = _on_scans(stored, read) if stored else Study(method, read.scans)
+    study = rerun(study.with_scan(0, is_detected=not seeds), run, proposals)
+    if method.is_for_lung_ct:
+        physical = [each.click for each, seed in zip(proposals, seeds, strict=True) if seed.position.frame != "ijk"]
+        study = with_each(study, 0, lambda each: _checked_for_swap(study, run, each, physical))
+    if case.follow_up:
+        later_run = replace(run, stack=read.stacks[1])
+        study = with_follow_up(study, 1, find_in_later_scan(study, 1, run.stack.image, later_run))
+    return study
+
+
+def _on_scans(stored: Study, read: CaseScans) -> Study:
+    """The stored study with the case's scans in place of its own, keeping what people deleted from them."""
+    study = replace(stored, scans=stored.scans + read.scans[len(stored.scans) :])
+    if study.scans[0].unit != read.scans[0].unit:
+        study = remeasured(study, 0, read.scans[0].unit, lambda _region: read.stacks[0])
+    scans = tuple(
+        replace(scan, dismissed=own.dismissed, days=scan.days or own.days)
+        for scan, own in zip(read.scans, study.scans, strict=False)
+    )
+    return replace(study, scans=scans + study.scans[len(scans) :])
+
+
+def _checked_for_swap(study: Study, run: Run, observation: Observation, physical: Sequence[Click]) -> Observation:
+    """Seeds in the wrong system mostly stay inside a chest scan, whose origin is near its middle."""
+    swapped = swap_ras_lps(observation.seed)
+    is_suspect = observation.computed and observation.status is not Status.ACCEPTED
+    if not (is_suspect and run.stack.image.grid.contains(swapped)):
+        return observation
+    if not any(same_place(click.seed, observation.seed) for click in physical):
+        return observation
+    (other,) = study.method.pipeline.segment(Run(run.stack, run.parameters, [observation.region]), [Click(swapped)])
+    # Near the scan's axis, both readings of a seed lie on the same nodule.
+    is_elsewhere = other.ellipsoid and other.ellipsoid.relative_distance(observation.seed) > 1
+    if other.status is Status.ACCEPTED and is_elsewhere:
+        return observation.doubted(Reason(Code.SWAPPED_COORDINATES))
+    return observation

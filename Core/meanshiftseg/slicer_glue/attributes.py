@@ -1,0 +1,10 @@
+"""The node attributes by which the extension knows its own nodes. This loads at Slicer's start-up."""
+
+WORKSPACE_OF = "MeanShiftSegmentation.WorkspaceOf"
+"""On a workspace's node: the name of its module."""
+MADE_BY = "MeanShiftSegmentation.MadeBy"
+"""On a segmentation, point list or table that a module made, and that the user did not supply."""
+OBJECT = "MeanShiftSegmentation.Object"
+"""On a drawing: the number of the finding that it shows."""
+KIND = "MeanShiftSegmentation.Kind"
+"""On a drawing: what it shows, such as "ellipsoid"."""

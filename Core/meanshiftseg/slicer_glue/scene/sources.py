@@ -1,0 +1,48 @@
+"""What the file of a volume node said, as far as the scene knows it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import slicer
+
+from meanshiftseg.study.scan import Optics, Source, dicom_date
+
+if TYPE_CHECKING:
+    from slicer import vtkMRMLScalarVolumeNode
+
+_OPTICS_ATTRIBUTE = "MeanShiftSegmentation.Optics"
+_DATE_TAGS = ("0008,0022", "0008,0021", "0008,0020")
+"""Acquisition, series and study date: the order in which the command line tries them."""
+_THICKNESS_TAG = "0018,0050"
+_KERNEL_TAG = "0018,1210"
+_SERIES_UID_TAG = "0020,000E"
+_IMAGE_NUMBER_TAG = "0020,0013"
+
+
+def note_optics(node: vtkMRMLScalarVolumeNode, optics: Optics) -> None:
+    node.SetAttribute(_OPTICS_ATTRIBUTE, json.dumps(asdict(optics)))
+
+
+def source_of(node: vtkMRMLScalarVolumeNode) -> Source:
+    """From Slicer's DICOM database for a volume that was loaded through it, or from the import of a stack."""
+    instances = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
+    database = getattr(slicer, "dicomDatabase", None)
+    if not (instances and database):
+        return Source(optics=Optics(**json.loads(node.GetAttribute(_OPTICS_ATTRIBUTE) or "{}")))
+
+    def value(tag: str, instance: str = instances[0]) -> str:
+        return database.instanceValue(instance, tag).strip()
+
+    slice_instances = instances if len(instances) == node.GetImageData().GetDimensions()[2] else []
+    numbers = [value(_IMAGE_NUMBER_TAG, instance) for instance in slice_instances]
+    return Source(
+        date=dicom_date(next(filter(None, map(value, _DATE_TAGS)), "")),
+        series_uid=value(_SERIES_UID_TAG),
+        instance_uids=tuple(slice_instances),
+        slice_thickness_mm=float(value(_THICKNESS_TAG) or 0) or None,
+        kernel=value(_KERNEL_TAG).replace("\\", " "),
+        image_numbers=tuple(int(number) if number else None for number in numbers),
+    )

@@ -1,0 +1,1 @@
+"""A study as stored text, and as a result folder."""

@@ -1,0 +1,254 @@
+"""A study as JSON documents. A result folder and a Slicer scene hold the same ones."""
+
+import base64
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from meanshiftseg.files.folder import FORMAT_VERSION
+from meanshiftseg.geometry.arrays import Array, Point
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.mesh.triangles import Mesh
+from meanshiftseg.model.click import Click
+from meanshiftseg.model.reasons import Code, Reason
+from meanshiftseg.model.result import Status
+from meanshiftseg.nodule.growth import Tracking
+from meanshiftseg.study.methods import Method, method_named
+from meanshiftseg.study.observation import Decision, Observation, Origin, Review, Surroundings
+from meanshiftseg.study.scan import Optics, Scan, Source
+from meanshiftseg.study.study import Finding, Proposal, Study
+
+Document = Mapping[str, Any]
+
+DAMAGE = (AttributeError, IndexError, KeyError, TypeError, ValueError, zlib.error)
+"""What reading a document that is not ours raises."""
+
+
+def study_document(study: Study) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "method": study.method.name,
+        "scans": [scan_document(scan) for scan in study.scans],
+        "findings": [finding_document(finding, study.scans) for finding in study.findings],
+    }
+
+
+def study_from(document: Document) -> Study:
+    method = method_named(document["method"])
+    scans = tuple(_scan_from(each, method) for each in document["scans"])
+    return Study(method, scans).with_findings(_finding_from(each, method, scans) for each in document["findings"])
+
+
+def scan_document(scan: Scan) -> dict[str, Any]:
+    """The source's date and UIDs are left out: they identify a patient."""
+    return {
+        "shape_kji": [int(length) for length in scan.grid.shape],
+        "origin_lps": scan.grid.origin_lps.tolist(),
+        "steps_lps": scan.grid.steps_lps.tolist(),
+        "unit": scan.unit,
+        "parameters": asdict(scan.parameters),
+        "source": {
+            "slice_thickness_mm": scan.source.slice_thickness_mm,
+            "kernel": scan.source.kernel,
+            "image_numbers": scan.source.image_numbers,
+            "filled_slices": scan.source.filled_slices,
+            "optics": asdict(scan.source.optics),
+        },
+        "reading": dict(scan.reading),
+        "baseline": scan.baseline,
+        "days": scan.days,
+        "is_detected": scan.is_detected,
+        "dismissed_lps": _points(scan.dismissed),
+    }
+
+
+def _scan_from(document: Document, method: Method) -> Scan:
+    source = document["source"]
+    return Scan(
+        grid=Grid(tuple(document["shape_kji"]), np.array(document["origin_lps"]), np.array(document["steps_lps"])),
+        unit=document["unit"],
+        parameters=method.parameters().updated(document["parameters"]),
+        source=Source(
+            slice_thickness_mm=source["slice_thickness_mm"],
+            kernel=source["kernel"],
+            image_numbers=tuple(source["image_numbers"]),
+            filled_slices=tuple(source["filled_slices"]),
+            optics=Optics(**source["optics"]),
+        ),
+        reading=document["reading"],
+        baseline=document["baseline"],
+        days=document["days"],
+        is_detected=document["is_detected"],
+        dismissed=tuple(document["dismissed_lps"]),
+    )
+
+
+def finding_document(finding: Finding, scans: Sequence[Scan]) -> dict[str, Any]:
+    proposal = finding.proposal
+    return {
+        "number": finding.number,
+        "name": finding.name,
+        "color": finding.color,
+        "proposal": proposal
+        and {"name": proposal.name, "click": _click(proposal.click), "parameters": asdict(proposal.parameters)},
+        "observations": {
+            str(index): _observation(observation, scans[index])
+            for index, observation in sorted(finding.observations.items())
+        },
+    }
+
+
+def _finding_from(document: Document, method: Method, scans: Sequence[Scan]) -> Finding:
+    proposal = document["proposal"]
+    return Finding(
+        number=document["number"],
+        name=document["name"],
+        color=document["color"] and tuple(document["color"]),
+        proposal=proposal
+        and Proposal(
+            proposal["name"], _click_from(proposal["click"]), method.parameters().updated(proposal["parameters"])
+        ),
+        observations={
+            int(index): _observation_from(each, method, scans[int(index)])
+            for index, each in document["observations"].items()
+        },
+    )
+
+
+def _observation(observation: Observation, scan: Scan) -> dict[str, Any]:
+    tracking = observation.tracking
+    return {
+        "click": _click(observation.click),
+        "parameters": asdict(observation.parameters),
+        "origin": str(observation.origin),
+        "status": str(observation.status),
+        "reasons": [{"code": each.code.name, "values": dict(each.values)} for each in observation.reasons],
+        "measurements": {key: _number(value) for key, value in observation.measurements.items()},
+        "mask": _mask(observation.region, scan),
+        "ellipsoid": _ellipsoid(observation.ellipsoid),
+        "mesh": observation.mesh and _mesh(observation.mesh),
+        "fits": [_ellipsoid(fit) for fit in observation.fits],
+        "chosen_fit": observation.chosen_fit,
+        "surroundings": observation.surroundings and asdict(observation.surroundings),
+        "image_changed": observation.image_changed,
+        "tracking": tracking
+        and {
+            "baseline": _ellipsoid(tracking.baseline),
+            "expected": _ellipsoid(tracking.expected),
+            "anatomy_matches": tracking.anatomy_matches,
+        },
+        "review": observation.review and asdict(observation.review),
+    }
+
+
+def _observation_from(document: Document, method: Method, scan: Scan) -> Observation:
+    click = _click_from(document["click"])
+    return Observation(
+        seed=np.array(click.seed),
+        click=click,
+        parameters=method.parameters().updated(document["parameters"]),
+        origin=Origin(document["origin"]),
+        status=Status(document["status"]),
+        reasons=tuple(Reason(Code[each["code"]], each["values"]) for each in document["reasons"]),
+        measurements={key: np.nan if value is None else value for key, value in document["measurements"].items()},
+        region=_mask_from(document["mask"], scan),
+        ellipsoid=document["ellipsoid"] and _ellipsoid_from(document["ellipsoid"]),
+        mesh=document["mesh"] and _mesh_from(document["mesh"]),
+        fits=tuple(map(_ellipsoid_from, document["fits"])),
+        chosen_fit=document["chosen_fit"],
+        surroundings=document["surroundings"] and Surroundings(**document["surroundings"]),
+        image_changed=document["image_changed"],
+        tracking=document["tracking"] and _tracking_from(document["tracking"]),
+        review=document["review"] and _review_from(document["review"]),
+    )
+
+
+def _tracking_from(document: Document) -> Tracking:
+    expected = document["expected"] and _ellipsoid_from(document["expected"])
+    return Tracking(_ellipsoid_from(document["baseline"]), expected, document["anatomy_matches"])
+
+
+def _review_from(document: Document) -> Review:
+    return Review(**{**document, "verdict": document["verdict"] and Decision(document["verdict"])})
+
+
+def _click(click: Click) -> dict[str, Any]:
+    return {
+        "seed_lps": list(map(float, click.seed)),
+        "include_lps": _points(click.include),
+        "exclude_lps": _points(click.exclude),
+        "candidate": click.candidate,
+        "expected": _ellipsoid(click.expected),
+        "radius": click.radius,
+        "refines_outline": click.refines_outline,
+    }
+
+
+def _click_from(document: Document) -> Click:
+    return Click(
+        document["seed_lps"],
+        include=document["include_lps"],
+        exclude=document["exclude_lps"],
+        candidate=document["candidate"],
+        expected=document["expected"] and _ellipsoid_from(document["expected"]),
+        radius=document["radius"],
+        refines_outline=document["refines_outline"],
+    )
+
+
+def _ellipsoid(ellipsoid: Ellipsoid | None) -> dict[str, Any] | None:
+    if ellipsoid is None:
+        return None
+    return {"center_lps": ellipsoid.center.tolist(), "axes": ellipsoid.axes.tolist(), "radii": ellipsoid.radii.tolist()}
+
+
+def _ellipsoid_from(document: Document) -> Ellipsoid:
+    return Ellipsoid(np.array(document["center_lps"]), np.array(document["axes"]), np.array(document["radii"]))
+
+
+def _mask(region: Volume, scan: Scan) -> dict[str, Any]:
+    box = scan.grid.box_of(region.grid)
+    return {"box_kji": [[part.start, part.stop] for part in box], "bits": _packed(np.packbits(region.voxels))}
+
+
+def _mask_from(document: Document, scan: Scan) -> Volume:
+    grid = scan.grid.crop(tuple(slice(*ends) for ends in document["box_kji"]))
+    bits = np.unpackbits(_unpacked(document["bits"], "u1"))[: int(np.prod(grid.shape))]
+    return Volume(bits.view(bool).reshape(grid.shape), grid, scan.unit)
+
+
+def _mesh(mesh: Mesh) -> dict[str, Any]:
+    """Single precision is ample for offsets from the centre."""
+    center_lps = mesh.vertices.mean(axis=0)
+    return {
+        "center_lps": center_lps.tolist(),
+        "offsets": _packed((mesh.vertices - center_lps).astype("<f4")),
+        "triangles": _packed(mesh.triangles.astype("<i4")),
+    }
+
+
+def _mesh_from(document: Document) -> Mesh:
+    vertices_lps = _unpacked(document["offsets"], "<f4").reshape(-1, 3) + np.array(document["center_lps"])
+    return Mesh.of(vertices_lps, _unpacked(document["triangles"], "<i4").reshape(-1, 3))
+
+
+def _points(points: Sequence[Point]) -> list[list[float]]:
+    return [list(map(float, point)) for point in points]
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if np.isfinite(value) else None
+
+
+def _packed(array: Array) -> str:
+    return base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
+
+
+def _unpacked(text: str, dtype: str) -> Array:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)

@@ -1,0 +1,1 @@
+"""The study model: scans, findings and what people did to them, free of Slicer and of files."""
