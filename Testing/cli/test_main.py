@@ -162,3 +162,8 @@ def test_a_seed_that_is_on_its_nodule_in_both_systems_is_not_suspected(run, tmp_
     reason = read_rows(tmp_path / "out")[1]["reason"]
     assert reason.startswith("Duplicate")
     assert "swapped" not in reason
+
+
+def test_help_is_also_a_word_since_slicers_launcher_takes_the_option(run, capsys):
+    assert run("help nodule") == 0
+    assert "--exclude-lps" in capsys.readouterr().out

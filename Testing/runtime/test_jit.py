@@ -37,3 +37,15 @@ def test_a_read_only_install(tmp_path, has_user_cache):
         [sys.executable, "-c", CLIMB], cwd=tmp_path, env=environment | {"XDG_CACHE_HOME": str(user_cache)}, check=True
     )
     assert any(tmp_path.rglob("*.nbc")) == has_user_cache
+
+
+def test_compiling_is_reported_only_with_a_cold_cache(tmp_path):
+    watch = (
+        "import threading, time; from meanshiftseg.runtime.jit import is_compiling\n"
+        f"work = threading.Thread(target=exec, args=[{CLIMB!r}]); work.start(); seen = False\n"
+        "while work.is_alive(): seen |= is_compiling(); time.sleep(0.001)\n"
+        "print(seen, is_compiling())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = [subprocess.check_output([sys.executable, "-c", watch], env=environment, text=True) for _ in range(2)]
+    assert [each.split() for each in printed] == [["True", "False"], ["False", "False"]]

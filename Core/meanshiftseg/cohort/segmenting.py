@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from meanshiftseg.cohort.case import Case
 from meanshiftseg.cohort.scans import CaseScans
 from meanshiftseg.files.seeds import Seed
 from meanshiftseg.geometry.grid import swap_ras_lps
+from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.click import Click, same_place
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
@@ -17,6 +19,7 @@ from meanshiftseg.study.observation import Observation
 from meanshiftseg.study.pipeline import Run
 from meanshiftseg.study.placement import remeasured, with_each
 from meanshiftseg.study.rerun import rerun
+from meanshiftseg.study.scan import Stack
 from meanshiftseg.study.study import Proposal, Study
 
 
@@ -43,15 +46,24 @@ def segment_case(
 
 
 def _on_scans(stored: Study, read: CaseScans) -> Study:
-    """The stored study with the case's scans in place of its own, keeping what people deleted from them."""
+    """The stored study with the case's scans in place of its own, keeping what people deleted from them.
+
+    What people worked on is measured again, so that one table never mixes the numbers of two releases.
+    """
     study = replace(stored, scans=stored.scans + read.scans[len(stored.scans) :])
-    if study.scans[0].unit != read.scans[0].unit:
-        study = remeasured(study, 0, read.scans[0].unit, lambda _region: read.stacks[0])
+    worked_on = replace(study, findings=tuple(each for each in study.findings if not each.is_as_proposed))
+    for index, stack in read.stacks.items():
+        worked_on = remeasured(worked_on, index, read.scans[index].unit, partial(_whole, stack))
+    study = study.with_findings(worked_on.findings)
     scans = tuple(
         replace(scan, dismissed=own.dismissed, days=scan.days or own.days)
         for scan, own in zip(read.scans, study.scans, strict=False)
     )
     return replace(study, scans=scans + study.scans[len(scans) :])
+
+
+def _whole(stack: Stack, _region: Volume) -> Stack:
+    return stack
 
 
 def _checked_for_swap(study: Study, run: Run, observation: Observation, physical: Sequence[Click]) -> Observation:

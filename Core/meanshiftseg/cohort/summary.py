@@ -89,7 +89,7 @@ class Cohort:
         """
         self._errors |= errors
         # Only one case's rows are in memory at a time.
-        edited = {name: OutputFolder(self._path / own).edited_files() for name, own in self.folders.items()}
+        edited = {name: _edited_files(self._path / own) for name, own in self.folders.items()}
         entries = partial(self._entries, edited)
         columns = columns_of((entry.row for entry in entries()), ("case", *LEADING_COLUMNS))
         cases = [{"name": name, "folder": own, "error": self._errors[name]} for name, own in self.folders.items()]
@@ -121,6 +121,13 @@ class Cohort:
         }
         folders = folder_names(list(errors))
         return [{"name": name, "folder": folders[name], "error": error} for name, error in errors.items()]
+
+
+def _edited_files(folder: Path) -> list[str]:
+    try:
+        return OutputFolder(folder).edited_files()
+    except InputError:  # from a later release, which must not keep the other cases out of the table
+        return []
 
 
 def _as_file_systems_compare(name: str) -> str:
