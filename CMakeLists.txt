@@ -24,5 +24,9 @@ add_subdirectory(Core)
 add_subdirectory(PriorMeanShift)
 add_subdirectory(MSGVFSurface)
 
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/Testing/desktop_scenarios.py)
+endif()
+
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -22,8 +22,8 @@ class SurfacePresentation(Presentation):
         {
             "equivalent_diameter": _("Diameter"),
             "surface_area": _("Area"),
+            "mean_intensity": _("Mean"),
             "major_axis": _("Longest axis"),
             "minor_axis": _("Shortest axis"),
-            "mean_intensity": _("Mean intensity"),
         }
     )

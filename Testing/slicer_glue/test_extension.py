@@ -142,6 +142,8 @@ def test_the_built_extension_holds_every_file_and_runs_on_its_own(tmp_path):
             if "__pycache__" not in path.parts and path.name not in ("CMakeLists.txt", "py.typed")
         ]
 
+    listed = subprocess.check_output(["ctest", "--test-dir", tmp_path], encoding="utf-8")
+    assert all(f"py_{name} ." in listed for name in (*MODULES, "desktop_scenarios"))
     built = tmp_path / "qt-scripted-modules"
     assert sorted(files(built)) == sorted(path for name in ("Core", *MODULES) for path in files(ROOT / name))
     assert {path.stem for path in built.glob("*.py")} == set(MODULES)  # Slicer takes each for a module

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import slicer
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.slicer_glue.app.departures import DepartureWatcher
 from meanshiftseg.slicer_glue.app.timers import single_shot
 from meanshiftseg.slicer_glue.logic import SegmentationLogic
 from meanshiftseg.slicer_glue.scene.nodes import nodes_of_class
@@ -33,6 +34,7 @@ class SceneFollower:
         self._logic = logic
         self._scene = logic.scene
         self._labels = LabelOverlay()
+        self._departures = DepartureWatcher(self._scene, logic.presentation.module)
         self.on_change: Callable[[], None] = lambda: None
         self.error: InputError | None = None
         self.refresh_timer = single_shot(_EDIT_PAUSE_MS, self.refresh)
@@ -92,6 +94,7 @@ class SceneFollower:
         for observer in vars(self).values():
             if isinstance(observer, NodeObserver):
                 observer.observe()
+        self._departures.removeObservers()
 
     def _workspaces(self) -> list[Workspace]:
         """Those that can be read as they are. Any of format 1 wait for the next refresh."""

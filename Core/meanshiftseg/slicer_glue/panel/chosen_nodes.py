@@ -35,10 +35,9 @@ class ChosenNodes:
         self._is_unsettled = False
         self._shown: Workspace | None = None
         scene = slicer.vtkMRMLScene
+        bulk_ends = [scene.EndImportEvent, scene.EndCloseEvent, scene.EndBatchProcessEvent]
         self._observers = [
-            NodeObserver(
-                [scene.NodeAboutToBeRemovedEvent, scene.EndBatchProcessEvent], self._unsettle, _BEFORE_SELECTORS
-            ),
+            NodeObserver([scene.NodeAboutToBeRemovedEvent, *bulk_ends], self._unsettle, _BEFORE_SELECTORS),
             NodeObserver([scene.NodeRemovedEvent, scene.EndBatchProcessEvent], self._settle, _AFTER_SELECTORS),
         ]
         for observer in self._observers:

@@ -22,7 +22,7 @@ from meanshiftseg.slicer_glue.panel.chosen_nodes import ChosenNodes
 from meanshiftseg.slicer_glue.panel.files_section import FilesSection
 from meanshiftseg.slicer_glue.panel.form import SettingsForm
 from meanshiftseg.slicer_glue.panel.installing import offer_to_install
-from meanshiftseg.slicer_glue.panel.messages import in_users_language
+from meanshiftseg.slicer_glue.panel.messages import in_users_language, make_room_for
 from meanshiftseg.slicer_glue.panel.point_watcher import PointWatcher
 from meanshiftseg.slicer_glue.panel.results_view import ResultsView, is_flagged
 from meanshiftseg.slicer_glue.panel.tasks import Tasks
@@ -30,7 +30,7 @@ from meanshiftseg.slicer_glue.scene.observing import NodeObserver
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
 from meanshiftseg.slicer_glue.store.seed_changes import seed_changes
 from meanshiftseg.slicer_glue.views import editor, navigation
-from meanshiftseg.slicer_glue.views.visibility import is_out_of_view, show_volume
+from meanshiftseg.slicer_glue.views.visibility import is_behind_other_channel, is_out_of_view, show_volume
 from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, Record, Workspace
 from meanshiftseg.study.observation import Observation
 
@@ -154,6 +154,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
     def onNodeChosen(self, role: str) -> None:
         self._stopPlacing()
         if role == VOLUME and self._isEntered and (volume := self.nodes.get(VOLUME)):
+            if volume.GetImageData() and is_behind_other_channel(volume):
+                show_volume(volume)
             self.prepareVolume(volume)
 
     def onSettingChanged(self, name: str, value: Any) -> None:
@@ -226,6 +228,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self._showState()
             if self.follower.error:
                 self.tasks.report(self.follower.error)
+            ui = self.ui
+            make_room_for([ui.volumeHintLabel, ui.messageLabel, ui.reasonLabel, ui.detailsLabel], ui.tableFrame.width)
         except InputError as error:  # such as a scene from a later release
             self.tasks.report(error)
         finally:
@@ -257,6 +261,8 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             selector.enabled = not self.tasks.is_busy
         for button, reasons in self._buttonStates(workspace, records, missing):
             reason = next(filter(None, reasons), "")
+            if reason and button.hasFocus():  # or the focus would move on, and scroll the panel
+                button.clearFocus()
             button.enabled = not reason
             usual = self._toolTips.setdefault(button.objectName, button.toolTip)
             button.toolTip = reason or usual

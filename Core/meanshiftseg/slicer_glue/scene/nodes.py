@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import slicer
@@ -71,3 +73,13 @@ def subfolder(scene: vtkMRMLScene, parent_item: int, name: str) -> int:
         item = hierarchy.CreateFolderItem(parent_item, name)
         hierarchy.SetItemExpanded(item, False)
     return item
+
+
+@contextmanager
+def batch_processing(scene: vtkMRMLScene) -> Iterator[None]:
+    """The application looks at the scene again only when the block is over."""
+    scene.StartState(scene.BatchProcessState)
+    try:
+        yield
+    finally:
+        scene.EndState(scene.BatchProcessState)

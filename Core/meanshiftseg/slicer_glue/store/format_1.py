@@ -15,6 +15,7 @@ from meanshiftseg.model.result import empty_region
 from meanshiftseg.slicer_glue.attributes import MADE_BY
 from meanshiftseg.slicer_glue.presentation import SURFACE
 from meanshiftseg.slicer_glue.scene.drawings import world_mesh_lps
+from meanshiftseg.slicer_glue.scene.nodes import batch_processing
 from meanshiftseg.slicer_glue.scene.segments import Segments
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
 from meanshiftseg.slicer_glue.store.links import Link, Links
@@ -35,10 +36,13 @@ OldRecord = Mapping[str, Any]
 
 def upgrade(workspaces: Sequence[Workspace]) -> None:
     """Give each workspace of format 1 a scan: in the study of its baseline, or in a new one."""
+    old = [each for each in workspaces if each.node.GetParameter("FormatVersion") == "1"]
+    if not old:
+        return
     # By the identity of a record: the workspace that has it, and the number of its finding.
     places: dict[str, tuple[Workspace, int]] = {}
-    for workspace in workspaces:
-        if workspace.node.GetParameter("FormatVersion") == "1":
+    with batch_processing(old[0].scene):  # or an open panel would look at a scene that is half upgraded
+        for workspace in old:
             with slicer.util.NodeModify(workspace.node):
                 _upgrade(workspace, places)
 

@@ -38,6 +38,12 @@ def is_out_of_view(volume: vtkMRMLVolumeNode) -> bool:
     return bool(slice_views(volume.GetScene())) and not views_showing(volume)
 
 
+def is_behind_other_channel(volume: vtkMRMLVolumeNode) -> bool:
+    """Whether the views show its stack, but not this channel of it."""
+    is_shown = any(volume.GetID() in shown for shown in slice_views(volume.GetScene()).values())
+    return bool(views_showing(volume)) and not is_shown
+
+
 def show_volume(volume: vtkMRMLVolumeNode) -> None:
     application = slicer.modules.volumes.logic().GetApplicationLogic()
     application.GetSelectionNode().SetActiveVolumeID(volume.GetID())

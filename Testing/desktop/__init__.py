@@ -1,0 +1,1 @@
+"""Scenarios for the real application, driven by mouse and key events. They use unittest, since Slicer has no pytest."""

@@ -1,0 +1,102 @@
+"""The nucleus tutorial."""
+
+import numpy as np
+import qt
+import SimpleITK as sitk
+import slicer
+import tifffile
+
+from desktop import eyes, hands
+from desktop.scenario import Scenario
+from meanshiftseg.phantoms.microscopy import nuclei_cluster, widefield_nucleus
+from support.scene import assert_consistent, models, table_rows
+
+
+class NucleusScenarios(Scenario):
+    module = "MSGVFSurface"
+
+    def rows(self):
+        return table_rows(self.workspace.get("Table"))
+
+    def test_find_all_correct_and_reopen(self):
+        phantom = nuclei_cluster()
+        self.open_panel("NucleiPhantom")
+        self.panel.form.editors["radius"].value = phantom.radius
+        assert hands.is_on_screen(self.ui.findAllButton)
+        hands.press(self.ui.findAllButton)
+        assert self.ui.countLabel.text == "8 accepted, 0 doubtful, 0 failed"
+        assert np.isclose(sum(row["volume_um3"] for row in self.rows()), sum(phantom.volumes_um3), rtol=0.15)
+        eyes.take_picture("surface-panel")
+        for name in ("resultsTable", "detailsLabel", "editButton", "exportButton"):
+            assert hands.is_on_screen(getattr(self.ui, name)), name
+
+        hands.click_row(self.ui.resultsTable, 2)
+        self.assert_selected_is_seen()
+        smoothness = self.panel.form.editors["smoothness"]
+        smoothness.setFocus()
+        for _ in range(3):
+            before = self.rows()
+            hands.type_key("Up")
+            assert [old["volume_um3"] != new["volume_um3"] for old, new in zip(before, self.rows(), strict=True)] == [
+                number == 2 for number in range(8)
+            ]
+            assert smoothness.hasFocus()
+            self.assert_selected_is_seen()
+
+        center_lps = self.selected.observation.ellipsoid.center
+        hands.press(self.ui.editButton)
+        self.erase_in_segment_editor(np.add(center_lps, (-1, 0, 0)), np.add(center_lps, (1, 0, 0)))
+        self.open_panel()
+        edited = self.rows()
+        assert edited[2]["origin"] == "edited"
+        self.save_and_reopen()
+        assert np.allclose([row["volume_um3"] for row in self.rows()], [row["volume_um3"] for row in edited])
+        hands.click_row(self.ui.resultsTable, 2)
+        self.assert_selected_is_seen()
+
+    def test_import_click_and_undo(self):
+        phantom = nuclei_cluster()
+        x_um, y_um, z_um = phantom.image.GetSpacing()
+        stain = sitk.GetArrayFromImage(phantom.image).astype(np.uint16)
+        metadata = {"axes": "ZCYX", "unit": "um", "spacing": z_um}
+        path = self.folder / "cells.tif"
+        channels = np.stack([stain // 2, stain], axis=1)
+        tifffile.imwrite(path, channels, imagej=True, resolution=(1 / x_um, 1 / y_um), metadata=metadata)
+        self.open_panel()
+        self.panel.importing.open(str(path))
+        hands.wait()
+        self.ui.channelSpinBox.value = 2
+        assert hands.is_on_screen(self.ui.importButton)
+        hands.press(self.ui.importButton)
+
+        hands.press(self.ui.clickButton)
+        hands.click_at(np.subtract(phantom.seeds[0], phantom.image.GetOrigin()))
+        assert self.workspace.get("Volume").GetName() == "cells channel 2"
+        assert np.isclose(self.rows()[0]["volume_um3"], phantom.volumes_um3[0], rtol=0.15)
+        self.assert_selected_is_seen()
+        record = self.selected
+        assert eyes.shows_in_3d(record)
+
+        hands.type_key("Z", qt.Qt.ControlModifier)
+        assert not eyes.shows_outline("Red", record)
+        assert_consistent(self.workspace)
+
+    def test_the_field_and_the_comparison(self):
+        phantom = widefield_nucleus()
+        self.open_panel("WidefieldPhantom")
+        hands.press(self.ui.clickButton)
+        hands.click_at(phantom.seeds[0])
+        hands.click_row(self.ui.resultsTable, 0)
+        view = hands.slice_widget("Green").sliceView()
+        for button in (self.ui.compareButton, self.ui.fieldButton):
+            before = eyes.pixels(view)
+            hands.press(button)
+            assert np.count_nonzero((eyes.pixels(view) != before).any(axis=2)) > 100
+        eyes.take_picture("surface-field")
+        for button in (self.ui.compareButton, self.ui.fieldButton):
+            hands.press(button)
+        assert not models("field arrows")
+        assert not models("comparison")
+        slicer.mrmlScene.RemoveNode(self.volume)
+        hands.wait()
+        assert self.column("Name") == []
