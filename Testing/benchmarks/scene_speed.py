@@ -1,52 +1,45 @@
-"""What the scene adds to the computation, on real MRML with the panel open, and what the modules cost at start-up.
+"""How long the desktop application takes, and how long it stops responding. Run it on an idle machine.
 
-cd Testing && python -m benchmarks.scene_speed
-
-No view is drawn, so rendering is not included.
+python Testing/desktop/launch.py /path/to/Slicer benchmarks.scene_speed
 """
 
 import statistics
-import subprocess
-import sys
 import time
 
 import numpy as np
+import qt
 import SimpleITK as sitk
+import slicer
 
-from benchmarks.speed import tiled
-from meanshiftseg.geometry.grid import Grid
+from benchmarks.tiling import tiled
+from desktop import hands
+from desktop.scenario import Scenario
+from meanshiftseg.geometry.grid import Grid, swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.chest import ball, chest_ct
-from meanshiftseg.phantoms.microscopy import widefield_nucleus
+from meanshiftseg.phantoms.microscopy import nuclei_cluster
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
-from slicer_host import application, user
-from slicer_host.mrml import empty_scene
-
-START_UP = """
-import time
-from slicer_host import application
-application.start()
-started = time.perf_counter()
-for name in ("PriorMeanShift", "MSGVFSurface"):
-    application.load_module(name)
-print(time.perf_counter() - started)
-"""
+from support.scene import segment_ids
 
 
-def split_time(panel, action):
-    """Seconds that an action spends in the pipeline, and outside it."""
-    method, inside = panel.logic.method, []
-
-    def timed(*arguments):
-        started = time.perf_counter()
-        results = type(method).segment(method, *arguments)
-        inside.append(time.perf_counter() - started)
-        return results
-
-    method.segment = timed
-    started = time.perf_counter()
+def timed(action):
+    """Seconds until an action is over and drawn, and the longest time for which the event loop did not run."""
+    beats = [time.perf_counter()]
+    heart = qt.QTimer()
+    heart.connect("timeout()", lambda: beats.append(time.perf_counter()))
+    heart.start(10)
     action()
-    return sum(inside), time.perf_counter() - started - sum(inside)
+    slicer.app.processEvents()
+    slicer.util.forceRenderAllViews()
+    total_s = time.perf_counter() - beats[0]
+    hands.wait(0.6)  # what follows on a timer counts too
+    heart.stop()
+    return total_s, np.diff(beats).max()
+
+
+def report(name, *timings):
+    total_s = statistics.median(total for total, _ in timings)
+    print(f"{name}: {total_s:.2f} s; longest freeze {max(freeze for _, freeze in timings):.2f} s")
 
 
 def whole_scan(count):
@@ -61,42 +54,52 @@ def whole_scan(count):
     return Volume(voxels, grid), grid.to_lps(corners + np.subtract(block.shape, 1) / 2)
 
 
-def clicks():
-    image, seeds = whole_scan(50)
-    add_volume(image, "CT")
-    with application.open_panel("PriorMeanShift") as panel:
-        user.press(panel, "clickButton")
-        added_ms = [1000 * split_time(panel, lambda seed=seed: user.click_in_view(panel, seed))[1] for seed in seeds]
-        assert len(user.segment_ids(panel.selection.get("Segmentation"))) == len(seeds)
-    print(
-        f"A click on a 512 × 512 × 600 CT, added by the scene: first {added_ms[0]:.0f} ms, 50th {added_ms[-1]:.0f} ms, "
-        f"median {statistics.median(added_ms):.0f} ms, slowest {max(added_ms):.0f} ms (target: 200 ms)"
-    )
+class Nodules(Scenario):
+    module = "PriorMeanShift"
+
+    def test_clicks(self):
+        image, seeds_lps = whole_scan(50)
+        add_volume(image, "CT")
+        self.open_panel()
+        hands.press(self.ui.clickButton)
+        seeds = self.workspace.get("Seeds")
+        timings = [timed(lambda seed=seed: seeds.AddControlPoint(*seed)) for seed in swap_ras_lps(seeds_lps)]
+        assert len(segment_ids(self.workspace.get("Segmentation"))) == len(seeds_lps)
+        report("A click on a 512 × 512 × 600 CT, the first 5", *timings[:5])
+        report("The 46th to 50th", *timings[-5:])
 
 
-def nuclei():
-    phantom = widefield_nucleus()
-    stack, seeds = tiled(phantom.image, phantom.seeds, (1, 15, 20))
-    volume = add_volume(stack, "Stack")
-    with application.open_panel("MSGVFSurface") as panel:
-        panel.logic.run(volume, user.point_list(seeds[:1]), radius=phantom.radius)  # loads the kernels
-        panel.logic.setSettings(radius=phantom.radius)
-        panel.ui.seedsSelector.setCurrentNode(user.point_list(seeds))
-        inside_s, outside_s = split_time(panel, lambda: user.press(panel, "segmentButton"))
-        assert len(user.segment_ids(panel.selection.get("Segmentation"))) == len(seeds)
-    print(f"300 nuclei: {inside_s:.1f} s; the scene adds {outside_s:.1f} s, {outside_s / inside_s:.0%} (target: 25%)")
+class Nuclei(Scenario):
+    module = "MSGVFSurface"
 
-
-def start_up():
-    command = [sys.executable, "-c", START_UP]
-    runs = [
-        subprocess.run(command, cwd=application.ROOT / "Testing", capture_output=True, check=True) for _ in range(3)
-    ]
-    print(f"Start-up of both: {1000 * statistics.median(float(run.stdout) for run in runs):.0f} ms (target: 200 ms)")
-
-
-if __name__ == "__main__":
-    application.start()
-    for benchmark in (start_up, clicks, nuclei):
-        empty_scene()
-        benchmark()
+    def test_five_hundred(self):
+        phantom = nuclei_cluster()
+        stack, seeds_lps = tiled(phantom.image, phantom.seeds, (1, 7, 9))
+        add_volume(stack, "Stack")
+        self.open_panel()
+        ui = self.ui
+        self.panel.form.editors["radius"].value = phantom.radius
+        report("Drawing the views alone", timed(lambda: None))
+        report(f"Find all, in {stack.grid.shape} voxels", timed(ui.findAllButton.click))
+        assert len(self.workspace.records()) == len(seeds_lps)
+        print(ui.countLabel.text)
+        report("Choosing a row", *(timed(lambda n=n: ui.resultsTable.setCurrentCell(n, 0)) for n in (100, 200, 300)))
+        report("A smoothness step", *(timed(self.panel.form.editors["smoothness"].stepUp) for _ in range(5)))
+        report("Delete", timed(ui.deleteButton.click))
+        report("Undo", timed(ui.undoButton.click))
+        report("Segment all again", timed(ui.segmentAgainButton.click))
+        report("Undo of that", timed(ui.undoButton.click))
+        report("Export", timed(lambda: self.panel.files.export_to(str(self.folder / "results"))))
+        report("Saving the scene", timed(lambda: slicer.util.saveScene(str(self.folder / "all.mrb"))))
+        slicer.util.selectModule("Volumes")
+        kept = [self.workspace.get(role) for role in ("Volume", "Segmentation")]
+        for name in ("vtkMRMLScriptedModuleNode", "vtkMRMLStorableNode"):
+            for node in slicer.util.getNodesByClass(name):
+                if node not in kept and node.GetName().startswith(("Stack", "MeanShift", "MSGVF")):
+                    slicer.mrmlScene.RemoveNode(node)
+        report(
+            "Saving its volume and segmentation alone", timed(lambda: slicer.util.saveScene(str(self.folder / "a.mrb")))
+        )
+        report("Closing it", timed(lambda: slicer.mrmlScene.Clear(False)))
+        report("Opening the scene", timed(lambda: slicer.util.loadScene(str(self.folder / "all.mrb"))))
+        report("Opening the panel on it", timed(lambda: slicer.util.selectModule(self.module)))

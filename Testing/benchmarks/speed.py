@@ -24,6 +24,7 @@ import meanshiftseg as ms
 from benchmarks import nodule_peers, nuclei_peers
 from benchmarks.lidc import clicks_of, nodule_cases, rows, whole_scans
 from benchmarks.tables import print_table
+from benchmarks.tiling import tiled
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.phantoms.microscopy import nuclei_cluster, widefield_nucleus
 from meanshiftseg.runtime.threads import limit_threads
@@ -54,14 +55,6 @@ def python(*arguments, **environment):
 def command(*arguments, **environment):
     with tempfile.TemporaryDirectory() as out:
         python("-m", "meanshiftseg", *arguments, "--out", out, **environment)
-
-
-def tiled(image, seeds, counts):
-    """The image repeated along k, j and i, with its seeds in each copy."""
-    one = Volume.of(image)
-    grid = one.grid.crop(tuple(slice(0, length * count) for length, count in zip(one.grid.shape, counts, strict=True)))
-    indices = np.argwhere(np.ones(counts))[:, None] * one.grid.shape + one.grid.to_kji(seeds)
-    return Volume(np.tile(one.voxels, counts), grid, one.unit), grid.to_lps(indices.reshape(-1, 3))
 
 
 def edge_map(image):

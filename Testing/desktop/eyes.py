@@ -43,7 +43,7 @@ def shows_in_3d(record):
     middle = image[2 * height // 5 : 3 * height // 5, 2 * width // 5 : 3 * width // 5].reshape(-1, 3) + 1e-6
     color = np.array(record.entry.color)
     cosines = middle @ color / np.linalg.norm(middle, axis=1) / np.linalg.norm(color)
-    return np.mean(cosines > 0.995) > 0.3
+    return np.mean(cosines > 0.995) > 0.8
 
 
 def texts_in(view_name):

@@ -26,12 +26,14 @@ class NucleusScenarios(Scenario):
         hands.press(self.ui.findAllButton)
         assert self.ui.countLabel.text == "8 accepted, 0 doubtful, 0 failed"
         assert np.isclose(sum(row["volume_um3"] for row in self.rows()), sum(phantom.volumes_um3), rtol=0.15)
-        eyes.take_picture("surface-panel")
         for name in ("resultsTable", "detailsLabel", "editButton", "exportButton"):
             assert hands.is_on_screen(getattr(self.ui, name)), name
 
-        hands.click_row(self.ui.resultsTable, 2)
-        self.assert_selected_is_seen()
+        for row in (0, 1, 3, 2):  # from the front, some are behind others
+            hands.click_row(self.ui.resultsTable, row)
+            self.assert_selected_is_seen()
+            assert eyes.shows_in_3d(self.selected)
+        eyes.take_picture("surface-panel")
         smoothness = self.panel.form.editors["smoothness"]
         smoothness.setFocus()
         for _ in range(3):

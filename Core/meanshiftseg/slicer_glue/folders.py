@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meanshiftseg.cohort.saving import save_study
 from meanshiftseg.cohort.summary import Cohort
-from meanshiftseg.errors import InputError
+from meanshiftseg.errors import CancelledError, InputError
 from meanshiftseg.files.images import read_image
 from meanshiftseg.files.recipe import Extras
 from meanshiftseg.report.export import IMAGE, scan_folders
+from meanshiftseg.runtime.threads import Progress, map_in_threads
 from meanshiftseg.slicer_glue.presentation import Presentation
 from meanshiftseg.slicer_glue.scene.nodes import nodes_of_class
 from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume, add_volume
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from slicer import vtkMRMLScalarVolumeNode, vtkMRMLScene
 
 
-def export_study(workspace: Workspace, out: Path, extras: Extras) -> None:
+def export_study(workspace: Workspace, out: Path, extras: Extras, progress: Progress | None = None) -> None:
     """Write the whole study, with this workspace's scan at the top of a new folder."""
     study = workspace.study
     if not study.findings and not workspace.scan.dismissed:
@@ -40,8 +42,13 @@ def export_study(workspace: Workspace, out: Path, extras: Extras) -> None:
         for each in workspace.siblings()
         if each.scan_index in with_files
     }
-    save_study(out, study, stacks, extras, top_index=workspace.scan_index, seen=workspace.study_node.seen)
-    workspace.study_node.note_as_seen(_digests(study))
+    study_node = workspace.study_node
+    save = partial(
+        save_study, study=study, stacks=stacks, extras=extras, top_index=workspace.scan_index, seen=study_node.seen
+    )
+    if map_in_threads(save, [out], progress) == [None]:
+        raise CancelledError
+    study_node.note_as_seen(_digests(study))
 
 
 def load_study(

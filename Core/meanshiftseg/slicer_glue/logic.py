@@ -202,12 +202,14 @@ class SegmentationLogic:
         workspace.ensure(SEGMENTATION)
         return workspace.ensure(role)
 
-    def export(self, workspace: Workspace, folder: str | PathLike[str], **extras: bool) -> None:
+    def export(
+        self, workspace: Workspace, folder: str | PathLike[str], progress: Progress | None = None, **extras: bool
+    ) -> None:
         """Write the study as the command line does, with any edits. ``extras`` are such as ``save_image=True``."""
         from meanshiftseg.slicer_glue.folders import export_study  # opening a panel should not wait for this to load
 
         self.refresh(workspace)
-        export_study(workspace, Path(folder), Extras().updated(extras))
+        export_study(workspace, Path(folder), Extras().updated(extras), progress)
 
     def load(self, folder: str | PathLike[str], *volumeNodes: vtkMRMLScalarVolumeNode) -> Outputs:
         """Open a result folder, on the volumes that it was made on. By default they are looked for in the scene."""

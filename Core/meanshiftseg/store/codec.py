@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -247,7 +248,12 @@ def _number(value: float) -> float | None:
 
 
 def _packed(array: Array) -> str:
-    return base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
+    return _compressed(array.tobytes())
+
+
+@lru_cache(maxsize=8)  # most meshes have the same triangles
+def _compressed(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 1)).decode()
 
 
 def _unpacked(text: str, dtype: str) -> Array:

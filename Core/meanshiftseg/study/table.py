@@ -45,8 +45,13 @@ class Entry:
 
 
 def default_color(number: int) -> Color:
-    """Stepping the hue by the golden ratio keeps neighbouring numbers apart."""
-    return colorsys.hsv_to_rgb(_FIRST_HUE + _HUE_RANGE * (0.618034 * (number - 1) % 1), 0.7, 1.0)
+    """Stepping the hue by the golden ratio keeps neighbouring numbers apart.
+
+    The colour has 8 bits a channel. Slicer's Data module rounds any other, and takes 0.1 s over each of 500 segments.
+    """
+    hue = _FIRST_HUE + _HUE_RANGE * (0.618034 * (number - 1) % 1)
+    red, green, blue = (round(255 * channel) / 255 for channel in colorsys.hsv_to_rgb(hue, 0.7, 1.0))
+    return red, green, blue
 
 
 def entries(study: Study, scan_index: int) -> list[Entry]:

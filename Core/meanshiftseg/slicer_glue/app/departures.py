@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from slicer.util import VTKObservationMixin
+from slicer.util import NodeModify, VTKObservationMixin
 from vtkmodules.util.misc import calldata_type
 from vtkmodules.util.vtkConstants import VTK_OBJECT
 
 from meanshiftseg.slicer_glue.attributes import MADE_BY
 from meanshiftseg.slicer_glue.scene.nodes import nodes_of_class
+from meanshiftseg.slicer_glue.scene.segments import discard_voxels
 
 if TYPE_CHECKING:
     from slicer import vtkMRMLNode, vtkMRMLScene
@@ -33,6 +34,8 @@ class DepartureWatcher(VTKObservationMixin):
     def _on_closing(self, scene: vtkMRMLScene, _event: str) -> None:
         for node in nodes_of_class(scene, "vtkMRMLSegmentationNode"):
             self._hide_segments(node)
+            if node.GetAttribute(MADE_BY) == self._module:
+                discard_voxels(node)
 
     @calldata_type(VTK_OBJECT)  # type: ignore[untyped-decorator]
     def _on_removing(self, scene: vtkMRMLScene, _event: str, node: vtkMRMLNode) -> None:
@@ -43,4 +46,5 @@ class DepartureWatcher(VTKObservationMixin):
 
     def _hide_segments(self, node: vtkMRMLNode) -> None:
         if node.GetAttribute(MADE_BY) == self._module and (display := node.GetDisplayNode()):
-            display.SetAllSegmentsVisibility(False)
+            with NodeModify(display):
+                display.SetAllSegmentsVisibility(False)

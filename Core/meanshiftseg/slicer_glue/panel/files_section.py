@@ -40,7 +40,7 @@ class FilesSection:
 
         def export() -> str:
             extras = {"save_image": widget.ui.saveImageCheckBox.checked, **widget.exportExtras()}
-            widget.logic.export(widget.nodes.ensure_workspace(), folder, **extras)
+            widget.logic.export(widget.nodes.ensure_workspace(), folder, widget.tasks.progress, **extras)
             return _("Exported to {folder}.").format(folder=folder)
 
         if folder:

@@ -35,6 +35,7 @@ class ResultsView:
         self._titles: list[str] = []
         self._cells: list[list[object]] = []
         self._is_filling = False
+        self._words = _words()  # Slicer's translation is too slow to call for each of 500 rows
         self._table.connect("itemSelectionChanged()", self._on_chosen)
         self._table.connect("cellClicked(int,int)", self._on_chosen)  # the row that is selected already, too
 
@@ -99,8 +100,9 @@ class ResultsView:
 
     def _row(self, record: Record, keys: Sequence[str]) -> list[object]:
         measurements = record.observation.measurements
-        texts = [_growth_text(record) if key == "growth" else _number(measurements.get(key)) for key in keys]
-        return [record.name, _status_titles()[status_of(record.observation)], *texts, record.entry.color]
+        growth = self._words[record.entry.growth.verdict] if record.entry.growth else ""
+        texts = [growth if key == "growth" else _number(measurements.get(key)) for key in keys]
+        return [record.name, self._words[status_of(record.observation)], *texts, record.entry.color]
 
     def _set_titles(self, titles: list[str]) -> None:
         self._titles = titles
@@ -164,24 +166,19 @@ def is_flagged(observation: Observation) -> bool:
     return status_of(observation) in (Status.DOUBTFUL, Status.FAILED)
 
 
-def _status_titles() -> dict[str, str]:
+def _words() -> dict[str, str]:
+    """Each status and each verdict on growth, in the user's language."""
     return {
         Status.ACCEPTED: _("accepted"),
         Status.DOUBTFUL: _("doubtful"),
         Status.FAILED: _("failed"),
         WAITING: _("waiting"),
-    }
-
-
-def _growth_text(record: Record) -> str:
-    titles = {
         Verdict.GROWN: _("grown"),
         Verdict.SHRUNK: _("shrunk"),
         Verdict.STABLE: _("stable"),
         Verdict.GONE: _("gone"),
         Verdict.NOT_MEASURED: _("not measured"),
     }
-    return titles[record.entry.growth.verdict] if record.entry.growth else ""
 
 
 def _reason_text(record: Record) -> str:

@@ -83,6 +83,11 @@ class Tasks:
         if self._is_cancelled:
             raise CancelledError
 
+    def let_views_draw(self) -> None:
+        """Between two slow steps of a long action."""
+        if self.is_long:
+            slicer.app.processEvents()
+
     def cancel(self) -> None:
         self._is_cancelled = True
         self._queued.clear()

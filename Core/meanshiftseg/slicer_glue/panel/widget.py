@@ -203,6 +203,9 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
 
     def showChanges(self, workspace: Workspace, before: Mapping[int, Observation]) -> None:
         """Select what an action has made or changed. The views go to a single object."""
+        self.tasks.let_views_draw()
+        if not workspace.exists:
+            return
         observations = workspace.observations()
         records = workspace.records()
         changed = [each for each in records if observations[each.number] is not before.get(each.number)]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from slicer import vtkMRMLDisplayableNode, vtkMRMLModelNode, vtkMRMLScene
 
 _LINE_REACH_MM = 0.6
+_LINE_BRIGHTNESS = 0.75
+"""A line lies on its object, which is often white."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ def add_drawing(scene: vtkMRMLScene, drawing: Drawing, name: str) -> vtkMRMLDisp
 def update_drawing(node: vtkMRMLDisplayableNode, drawing: Drawing, color: Sequence[float]) -> None:
     display = node.GetDisplayNode()
     display.SetColor(*(drawing.color or color))
-    display.SetSelectedColor(*(drawing.color or color))
+    display.SetSelectedColor(*(_LINE_BRIGHTNESS * each for each in drawing.color or color))
     if isinstance(drawing.shape, vtkPolyData):
         to_own = vtkGeneralTransform()
         to_own.Concatenate(FrameChange(None, node).transform_ras)

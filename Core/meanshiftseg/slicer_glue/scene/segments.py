@@ -44,6 +44,14 @@ def new_segment_id() -> str:
     return _ID_PREFIX + uuid4().hex
 
 
+def discard_voxels(node: vtkMRMLSegmentationNode) -> None:
+    """For a node that is about to be destroyed. Slicer would first copy each segment out of its shared layer."""
+    segmentation = node.GetSegmentation()
+    with slicer.util.NodeModify(node):
+        for segment_id in segmentation.GetSegmentIDs():
+            segmentation.GetSegment(segment_id).AddRepresentation(_LABELMAP, slicer.vtkOrientedImageData())
+
+
 class Segments:
     """The segments of a node, seen from a volume that may lie under another transform."""
 

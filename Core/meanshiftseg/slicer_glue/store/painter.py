@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import slicer
@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from slicer import vtkMRMLDisplayableNode
 
 OUTLINES = "outlines"
-"""The one model that shows all of a workspace's objects in the 3D views."""
+"""The models that show a workspace's objects in the 3D views, many in each."""
 
+_OBJECTS_PER_MODEL = 64
+"""Few nodes keep the application quick, and small meshes keep a correction quick."""
 _OWNER_ROLE = "MeanShiftWorkspace"
 
 
@@ -58,7 +60,7 @@ class Painter:
                 self.draw(listed[number], drawing, node)
             for node in unused:
                 remove_node(node)
-        self._draw_outlines(listed.values())
+        self._draw_outlines(listed.values(), numbers)
 
     def models(self, kind: str, numbers: Collection[int]) -> list[vtkMRMLDisplayableNode]:
         """A node for the ellipsoid, or the surface, of each of these findings that has one. It is made if needed."""
@@ -68,7 +70,7 @@ class Painter:
             is_missing = not self.nodes(entry.finding.number, kind)
             if is_missing and (drawing := self._workspace.presentation.model(kind, entry.observation)):
                 self.draw(entry, drawing)
-        self._draw_outlines(listed)
+        self._draw_outlines(listed, numbers)
         return [node for entry in wanted for node in self.nodes(entry.finding.number, kind)]
 
     def draw(self, entry: Entry, drawing: Drawing, node: vtkMRMLDisplayableNode | None = None) -> None:
@@ -94,7 +96,7 @@ class Painter:
         file_under(folder if kind == OUTLINES else subfolder(self._workspace.scene, folder, kind.capitalize()), node)
         self._nodes.setdefault(str(number), []).append(node)
 
-    def erase(self, kind: str | None = None, number: int | None = None) -> None:
+    def erase(self, kind: str | None = None, number: int | str | None = None) -> None:
         """Remove the drawings of one kind, or of all, from one object or from all."""
         for key, nodes in self._nodes.items():
             for node in [each for each in nodes if kind in (None, each.GetAttribute(KIND))]:
@@ -102,23 +104,29 @@ class Painter:
                     nodes.remove(node)
                     remove_node(node)
 
-    def _draw_outlines(self, listed: Iterable[Entry]) -> None:
-        shown = [
-            each for each in listed if each.observation.has_outline and not self.nodes(each.finding.number, SURFACE)
-        ]
-        if not shown:
-            self.erase(OUTLINES)
-            return
-        drawing = Drawing(OUTLINES, merged_outlines(shown), in_slices=False)
-        if not self.nodes(OUTLINES, OUTLINES):
-            scene = self._workspace.scene
-            node = add_drawing(scene, drawing, unused_name(scene, self._workspace.name_for(OUTLINES)))
-            self.adopt(node, OUTLINES, OUTLINES)
-        (node, *_) = self.nodes(OUTLINES, OUTLINES)
-        self._update(node, drawing, (1.0, 1.0, 1.0))
-        color_by_object(node.GetDisplayNode())
+    def _draw_outlines(self, listed: Collection[Entry], numbers: Collection[int]) -> None:
+        """Draw the merged models that hold these findings. One with a surface model of its own is left out."""
+        scene = self._workspace.scene
+        outlined = [each for each in listed if each.observation.has_outline]
+        for group in set(map(_group_of, numbers)):
+            members = [each for each in outlined if _group_of(each.finding.number) == group]
+            shown = [each for each in members if not self.nodes(each.finding.number, SURFACE)]
+            if not shown:
+                self.erase(OUTLINES, group)
+                continue
+            drawing = Drawing(OUTLINES, merged_outlines(shown), in_slices=False)
+            if not self.nodes(group, OUTLINES):
+                name = unused_name(scene, self._workspace.name_for(OUTLINES))
+                self.adopt(add_drawing(scene, drawing, name), group, OUTLINES)
+            (node, *_) = self.nodes(group, OUTLINES)
+            self._update(node, drawing, (1.0, 1.0, 1.0))
+            color_by_object(node.GetDisplayNode())
 
     def _update(self, node: vtkMRMLDisplayableNode, drawing: Drawing, color: Sequence[float]) -> None:
         """Under the volume's transform, a drawing moves with the volume even before the study has followed."""
         node.SetAndObserveTransformNodeID(self._workspace.get(VOLUME).GetTransformNodeID())
         update_drawing(node, drawing, color)
+
+
+def _group_of(number: int) -> str:
+    return f"{OUTLINES} {number // _OBJECTS_PER_MODEL}"

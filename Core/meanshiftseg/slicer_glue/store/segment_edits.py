@@ -1,5 +1,6 @@
 """From the scene to the study: what a person has done to the segments, in Segment Editor or anywhere else."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -91,7 +92,7 @@ class SegmentEditReader:
         assert segment is not None
         if segment.GetName() != finding.name:
             finding = replace(finding, name=segment.GetName())
-        if not np.allclose(segment.GetColor(), finding.color or default_color(number), rtol=0, atol=_SAME_COLOR):
+        if math.dist(segment.GetColor(), finding.color or default_color(number)) > _SAME_COLOR:
             finding = replace(finding, color=segment.GetColor())
         return finding
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
 
 from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import swap_ras_lps
 from meanshiftseg.slicer_glue.scene.nodes import nodes_of_class
 from meanshiftseg.slicer_glue.views.visibility import views_showing
@@ -23,6 +26,7 @@ _VIEW_IN_DIAMETERS = 3.0
 _LEAST_VIEW_VOXELS = 56
 """Any closer, and a view shows voxels and no anatomy."""
 _3D_VIEW_IN_DIAMETERS = 2.0
+_NEARLY_PARALLEL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ def go_to(workspace: Workspace, observation: Observation) -> None:
     target = Target.of(workspace, observation)
     for view in views_showing(workspace.get(VOLUME)):
         _center(view, target)
-    _aim_cameras(workspace.scene, target)
+    _aim_cameras(workspace.scene, target, _others(workspace, observation))
 
 
 def reveal(workspace: Workspace, observation: Observation, *, is_new: bool) -> None:
@@ -66,7 +70,7 @@ def reveal(workspace: Workspace, observation: Observation, *, is_new: bool) -> N
             _center(view, target)
     is_over_3d_view = crosshair and pointed_at is None and crosshair.GetCursorPositionRAS([0.0] * 3)
     if not is_over_3d_view:
-        _aim_cameras(workspace.scene, target)
+        _aim_cameras(workspace.scene, target, _others(workspace, observation))
 
 
 def show_all_in_3d(workspace: Workspace) -> None:
@@ -75,7 +79,7 @@ def show_all_in_3d(workspace: Workspace) -> None:
         centers_ras = swap_ras_lps([each.center for each in ellipsoids])
         middle_ras = (centers_ras.min(axis=0) + centers_ras.max(axis=0)) / 2
         radius = max(np.linalg.norm(centers_ras - middle_ras, axis=1) + [each.radii[0] for each in ellipsoids])
-        _aim_cameras(workspace.scene, Target(middle_ras, 2.2 * radius / _3D_VIEW_IN_DIAMETERS, 0))
+        _aim_cameras(workspace.scene, Target(middle_ras, 2.2 * radius / _3D_VIEW_IN_DIAMETERS, 0), [])
 
 
 def to_view_xyz(view: vtkMRMLSliceNode, points_lps: Floats) -> Floats:
@@ -101,17 +105,40 @@ def _center(view: vtkMRMLSliceNode, target: Target) -> None:
         view.JumpSliceByCentering(*target.center_ras.tolist())
 
 
-def _aim_cameras(scene: vtkMRMLScene, target: Target) -> None:
-    """Each camera keeps its direction."""
+def _others(workspace: Workspace, observation: Observation) -> list[Ellipsoid]:
+    ellipsoids = (each.ellipsoid for each in workspace.observations().values())
+    return [each for each in ellipsoids if each and each is not observation.ellipsoid]
+
+
+def _clearest_direction(usual_ras: Floats, target: Target, distance: float, others: Sequence[Ellipsoid]) -> Floats:
+    """The direction of view nearest to the usual one, among those in which the fewest objects hide the target."""
+    steps = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
+    directions_ras = np.vstack([usual_ras, steps / np.linalg.norm(steps, axis=1, keepdims=True)])
+    offsets_ras = swap_ras_lps(np.reshape([each.center for each in others], (-1, 3))) - target.center_ras
+    radii = np.array([each.mean_radius for each in others])
+    towards_camera = -directions_ras @ offsets_ras.T
+    off_the_line_squared = np.sum(offsets_ras**2, axis=1) - towards_camera**2
+    is_in_front = (towards_camera > 0) & (towards_camera < distance + radii)
+    hiding_counts = np.sum(is_in_front & (off_the_line_squared < (radii + target.diameter / 3) ** 2), axis=1)
+    return directions_ras[np.lexsort((-directions_ras @ usual_ras, hiding_counts))[0]]
+
+
+def _aim_cameras(scene: vtkMRMLScene, target: Target, others: Sequence[Ellipsoid]) -> None:
+    """Each camera keeps its direction, unless other objects are in the way."""
     if not target.diameter:
         return
     half_height = _3D_VIEW_IN_DIAMETERS * target.diameter / 2
     for node in nodes_of_class(scene, "vtkMRMLCameraNode"):
         camera = node.GetCamera()
         distance = half_height / math.tan(math.radians(camera.GetViewAngle() / 2))
-        position_ras = target.center_ras - distance * np.array(camera.GetDirectionOfProjection())
+        direction_ras = _clearest_direction(np.array(camera.GetDirectionOfProjection()), target, distance, others)
+        up_ras = camera.GetViewUp()
+        if abs(direction_ras @ up_ras) > _NEARLY_PARALLEL:
+            up_ras = camera.GetDirectionOfProjection()
         with slicer.util.NodeModify(node):
             camera.SetFocalPoint(*target.center_ras)
-            camera.SetPosition(*position_ras)
+            camera.SetPosition(*(target.center_ras - distance * direction_ras))
+            camera.SetViewUp(*up_ras)
+            camera.OrthogonalizeViewUp()
             camera.SetParallelScale(half_height)
         node.ResetClippingRange()
