@@ -60,6 +60,7 @@ class ImportSection:
 
     def _close(self) -> None:
         self._path = self._ui.pathLineEdit.text = ""
+        self._ui.showImportButton.setFocus()  # or the focus would move on, and scroll the panel
         self._ui.importFrame.visible = False
 
     def _browse(self) -> None:

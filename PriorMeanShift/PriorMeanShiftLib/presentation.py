@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 SHOW_REJECTED = "ShowRejectedFits"
 
 _AXES = ("long", "short")
-_ELLIPSOID_COLOR = (0.3, 0.8, 1.0)
+_ELLIPSOID_COLOR = (0.7, 0.7, 0.7)
+"""Grey, since any hue may be an outline's."""
 
 
 class NodulePresentation(Presentation):

@@ -25,6 +25,7 @@ class NucleusScenarios(Scenario):
         assert hands.is_on_screen(self.ui.findAllButton)
         hands.press(self.ui.findAllButton)
         assert self.ui.countLabel.text == "8 accepted, 0 doubtful, 0 failed"
+        assert self.ui.messageLabel.text == "New nuclei found: 8."
         assert np.isclose(sum(row["volume_um3"] for row in self.rows()), sum(phantom.volumes_um3), rtol=0.15)
         for name in ("resultsTable", "detailsLabel", "editButton", "exportButton"):
             assert hands.is_on_screen(getattr(self.ui, name)), name
@@ -70,6 +71,7 @@ class NucleusScenarios(Scenario):
         self.ui.channelSpinBox.value = 2
         assert hands.is_on_screen(self.ui.importButton)
         hands.press(self.ui.importButton)
+        assert hands.is_on_screen(self.ui.volumeSelector)
 
         hands.press(self.ui.clickButton)
         hands.click_at(np.subtract(phantom.seeds[0], phantom.image.GetOrigin()))

@@ -184,6 +184,7 @@ class Workspace:
             node.SetAndObserveTransformNodeID(transform_id if FrameChange(self.get(VOLUME), None).is_linear else None)
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetOpacity2DFill(0.1)
+            node.GetDisplayNode().SetSliceIntersectionThickness(2)
         else:
             node = add_markups_node(self.scene, "vtkMRMLMarkupsFiducialNode", name)
             node.SetAndObserveTransformNodeID(transform_id)
@@ -191,6 +192,7 @@ class Workspace:
             node.SetControlPointLabelFormat(f"{self.presentation.one if role == SEEDS else role} %d")
             display = node.GetDisplayNode()
             display.SetSelectedColor(*_POINT_COLORS[role])
+            display.SetActiveColor(*_POINT_COLORS[role])  # Slicer's own green would pass for an include point
             display.SetPointLabelsVisibility(False)
             display.SetVisibility3D(False)
             display.SetGlyphScale(2.0)

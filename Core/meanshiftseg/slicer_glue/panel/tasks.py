@@ -36,6 +36,7 @@ class Tasks:
         self._is_cancelled = False
         self._started_s = 0.0
         self._queued: list[Action] = []
+        self._afterwards: list[Callable[[], None]] = []
         self.queue_timer = single_shot(0, self._run_queued)
         self._show_progress(is_shown=False)
         ui.cancelButton.connect("clicked()", self.cancel)
@@ -67,9 +68,15 @@ class Tasks:
         finally:
             self.is_busy = False
             self._show_progress(is_shown=False)
+            while self._afterwards:
+                self._afterwards.pop()()
             self._state_changed()
             if self._queued:
                 self.queue_timer.start()
+
+    def afterwards(self, function: Callable[[], None]) -> None:
+        """Call a function once the running action is over, leaving its message on show."""
+        self._afterwards.append(function)
 
     def progress(self, finished: int, total: int) -> None:
         if time.monotonic() - self._started_s >= _QUIET_S:
@@ -91,6 +98,7 @@ class Tasks:
     def cancel(self) -> None:
         self._is_cancelled = True
         self._queued.clear()
+        self._afterwards.clear()
 
     def report(self, error: BaseException) -> None:
         self.say(in_users_language(error_message(error)))

@@ -163,7 +163,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
 
     def onPointsChanged(self) -> None:
         if self.tasks.is_busy:
-            self.tasks.run(self.points.timer.start)  # a click during a run waits for it
+            self.tasks.afterwards(self.points.timer.start)  # a click during a run waits for it
         elif self._isEntered and self.nodes.get(SEEDS) and self._hasPointChanges():
             self.work(lambda workspace: self.logic.update(workspace, self.tasks.progress))
 
