@@ -5,7 +5,7 @@ project(MeanShiftSegmentation)
 # The extension catalog needs the public addresses; docs/install.md lists what to fill in.
 set(EXTENSION_HOMEPAGE "")
 set(EXTENSION_CONTRIBUTORS "The MeanShiftSegmentation contributors")
-set(EXTENSION_DESCRIPTION "Outlines and measures lung nodules in CT, and cell nuclei in 3D microscopy, from one click; for research only. US patent 7,680,335 (Prior-constrained mean shift analysis) relates to the nodule method.")
+set(EXTENSION_DESCRIPTION "Outlines and measures lung nodules in CT, and cell nuclei in 3D microscopy, from one click; for research only. US patent 7,680,335 (Prior-constrained mean shift analysis) describes the nodule method, and US 7,308,132, 7,430,321 and 7,616,792 are related.")
 set(EXTENSION_ICONURL "")
 set(EXTENSION_SCREENSHOTURLS "")
 set(EXTENSION_DEPENDS "NA")
