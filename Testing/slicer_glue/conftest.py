@@ -10,6 +10,10 @@ except ImportError as error:
 
 from meanshiftseg.phantoms.chest import two_nodules
 from meanshiftseg.phantoms.microscopy import nuclei_cluster
+from meanshiftseg.slicer_glue.scene.volumes import add_volume
+from PriorMeanShift import PriorMeanShiftLogic
+from slicer_host import user
+from support.four_nodules import CENTERS, four_nodules
 
 
 @pytest.fixture(autouse=True)
@@ -46,3 +50,18 @@ def chest():
 @pytest.fixture(scope="session")
 def nuclei():
     return nuclei_cluster()
+
+
+@pytest.fixture
+def logic():
+    return PriorMeanShiftLogic()
+
+
+@pytest.fixture
+def workspace(logic):
+    return logic.run(add_volume(four_nodules(), "CT"), user.point_list(CENTERS[:3])).workspace
+
+
+@pytest.fixture
+def later(logic, workspace):
+    return logic.followUp(workspace, add_volume(four_nodules(5), "Later"), 100).workspace
