@@ -103,3 +103,6 @@ class Nuclei(Scenario):
         report("Closing it", timed(lambda: slicer.mrmlScene.Clear(False)))
         report("Opening the scene", timed(lambda: slicer.util.loadScene(str(self.folder / "all.mrb"))))
         report("Opening the panel on it", timed(lambda: slicer.util.selectModule(self.module)))
+        slicer.mrmlScene.Clear(False)
+        add_volume(stack, "Stack")
+        report("Opening the export", timed(lambda: self.panel.files.open(str(self.folder / "results"))))

@@ -127,6 +127,22 @@ def test_an_edited_nucleus_is_not_found_a_second_time(tmp_path):
     assert (read_rows(out)[2]["origin"], np.count_nonzero(labels_in(out / "a") == 3)) == ("edited", count)
 
 
+def test_a_single_run_takes_no_voxel_from_an_object_that_stays(tmp_path):
+    sitk.WriteImage(two_nodules(), tmp_path / "ct.nrrd")
+    command = ["nodule", str(tmp_path / "ct.nrrd"), "--out", str(out := tmp_path / "out"), "--seed-lps"]
+    main([*command, *map(str, CENTERS[1])])
+    drawn = sitk.ReadImage(out / "labels.nrrd")
+    i, j, k = drawn.TransformPhysicalPointToIndex(CENTERS[0])
+    drawn[i + 2 : i + 6, j - 1 : j + 2, k - 1 : k + 2] = 1  # it now reaches into the other nodule
+    sitk.WriteImage(drawn, out / "labels.nrrd")
+
+    assert main([*command, *map(str, CENTERS[0])]) == 0
+
+    counts = [np.count_nonzero(labels_in(out) == label) for label in (1, 2)]
+    assert [float(row["mask_volume_mm3"]) for row in read_rows(out)] == counts
+    assert counts[0] == np.count_nonzero(sitk.GetArrayFromImage(drawn))
+
+
 def test_a_single_run_does_not_take_the_place_of_a_cohort(cohort, capsys):
     before = folder_contents(cohort.out)
     assert cohort.single_run(cohort.out, "--seed-lps", *CENTERS[0]) == 2

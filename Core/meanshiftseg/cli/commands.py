@@ -24,6 +24,8 @@ from meanshiftseg.files.seeds import Position, Seed
 from meanshiftseg.files.text import read_json
 from meanshiftseg.report import page
 from meanshiftseg.report.export import PAGE
+from meanshiftseg.store.folder import StudyFolder
+from meanshiftseg.study.merge import outlines_that_stay
 from meanshiftseg.study.study import Study
 from meanshiftseg.study.table import Row, rows
 
@@ -53,8 +55,11 @@ def _single(arguments: Namespace) -> None:
     check_can_save(arguments.out)
     all_seeds = case.all_seeds()
     read = ScanReader().read(case)
+    stored = StudyFolder(arguments.out).read_for(recipe.method.name, read.stacks)
+    seeds_lps = [seed.click(read.scans[0].grid).seed for seed in all_seeds]
+    obstacles = outlines_that_stay(stored, seeds_lps) if stored and seeds_lps else []
     with ProgressBar("seeds") as progress:
-        study = _as_a_persons(segment_case(case, all_seeds, read, progress=progress), all_seeds)
+        study = _as_a_persons(segment_case(case, all_seeds, read, progress=progress, obstacles=obstacles), all_seeds)
     _print_rows(rows(save_study(arguments.out, study, read.stacks, recipe.extras), 0), arguments.out)
 
 

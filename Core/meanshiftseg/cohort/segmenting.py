@@ -24,7 +24,12 @@ from meanshiftseg.study.study import Proposal, Study
 
 
 def segment_case(
-    case: Case, seeds: Sequence[Seed], read: CaseScans, stored: Study | None = None, progress: Progress | None = None
+    case: Case,
+    seeds: Sequence[Seed],
+    read: CaseScans,
+    stored: Study | None = None,
+    progress: Progress | None = None,
+    obstacles: Sequence[Volume] = (),
 ) -> Study:
     """The case's findings in all its scans. What a person did in ``stored`` stays as it is."""
     method, parameters = case.recipe.method, case.recipe.parameters
@@ -33,14 +38,14 @@ def segment_case(
         Proposal(seed.name or method.default_name(number), seed.click(read.scans[0].grid), parameters)
         for number, seed in enumerate(seeds, 1)
     ]
-    run = Run(read.stacks[0], parameters, progress=progress)
+    run = Run(read.stacks[0], parameters, obstacles, progress)
     study = _on_scans(stored, read) if stored else Study(method, read.scans)
     study = rerun(study.with_scan(0, is_detected=not seeds), run, proposals)
     if method.is_for_lung_ct:
         physical = [each.click for each, seed in zip(proposals, seeds, strict=True) if seed.position.frame != "ijk"]
         study = with_each(study, 0, lambda each: _checked_for_swap(study, run, each, physical))
     if case.follow_up:
-        later_run = replace(run, stack=read.stacks[1])
+        later_run = replace(run, stack=read.stacks[1], obstacles=())
         study = with_follow_up(study, 1, find_in_later_scan(study, 1, run.stack.image, later_run))
     return study
 

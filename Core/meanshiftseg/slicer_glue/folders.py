@@ -52,7 +52,11 @@ def export_study(workspace: Workspace, out: Path, extras: Extras, progress: Prog
 
 
 def load_study(
-    scene: vtkMRMLScene, presentation: Presentation, path: Path, volumes: Sequence[vtkMRMLScalarVolumeNode]
+    scene: vtkMRMLScene,
+    presentation: Presentation,
+    path: Path,
+    volumes: Sequence[vtkMRMLScalarVolumeNode],
+    progress: Progress | None = None,
 ) -> Workspace:
     """Put a folder's study in the scene, and give the workspace of its top scan.
 
@@ -80,6 +84,10 @@ def load_study(
             _("No volume here is the image that {folder} was made on; load that image first.").format(folder=path.name)
         )
     study = folder.on_images(study, {index: volume.stack() for index, volume in found.items()})
+    if progress:  # reading and drawing each take most of a second for 500 objects
+        progress(1, 2)
+    if not all(volume.node.GetScene() for volume in found.values()):
+        raise CancelledError
     study_node = StudyNode.create(scene, replace(study, findings=()))
     workspaces = {}
     for index, volume in sorted(found.items()):

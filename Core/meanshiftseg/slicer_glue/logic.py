@@ -211,11 +211,13 @@ class SegmentationLogic:
         self.refresh(workspace)
         export_study(workspace, Path(folder), Extras().updated(extras), progress)
 
-    def load(self, folder: str | PathLike[str], *volumeNodes: vtkMRMLScalarVolumeNode) -> Outputs:
+    def load(
+        self, folder: str | PathLike[str], *volumeNodes: vtkMRMLScalarVolumeNode, progress: Progress | None = None
+    ) -> Outputs:
         """Open a result folder, on the volumes that it was made on. By default they are looked for in the scene."""
         from meanshiftseg.slicer_glue.folders import load_study
 
-        workspace = load_study(self.scene, self.presentation, Path(folder).absolute(), volumeNodes)
+        workspace = load_study(self.scene, self.presentation, Path(folder).absolute(), volumeNodes, progress)
         records = workspace.records()
         return Outputs(workspace, [each.observation for each in records], [each.number for each in records])
 

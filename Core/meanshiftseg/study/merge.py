@@ -1,9 +1,11 @@
 """Joining what a person brings, from Slicer or the command line, with what a folder already holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from meanshiftseg.errors import InputError
+from meanshiftseg.geometry.arrays import Point
+from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.click import same_place
 from meanshiftseg.study.observation import Observation
 from meanshiftseg.study.scan import Scan, Source
@@ -32,7 +34,7 @@ def merge(stored: Study, incoming: Study, seen: Collection[str] = ()) -> Study:
             findings.append(_joined(theirs, ours, seen))
         elif all(each.digest in seen for each in theirs.observations.values()):  # the person has deleted it
             dismissed += [theirs.proposal.click.seed] if theirs.proposal else []
-        elif theirs.has_personal_observation or is_batch_case(stored):
+        elif _stays(theirs, stored):
             findings.append(theirs)
     findings += unmatched
     distinct = tuple(seed for n, seed in enumerate(dismissed) if not any(same_place(seed, s) for s in dismissed[:n]))
@@ -41,9 +43,19 @@ def merge(stored: Study, incoming: Study, seen: Collection[str] = ()) -> Study:
     return Study(incoming.method, scans, _numbered(findings)).with_scan(0, dismissed=distinct)
 
 
-def is_batch_case(study: Study) -> bool:
-    """Whether a batch has run on it, so that no finding is a leftover of an earlier single run."""
-    return any(finding.proposal for finding in study.findings)
+def outlines_that_stay(stored: Study, seeds_lps: Sequence[Point]) -> list[Volume]:
+    """Those of the first scan that a run from these seeds will stand beside, and so must leave their voxels to."""
+    staying = [each.observations[0] for each in stored.findings if 0 in each.observations and _stays(each, stored)]
+    return [
+        each.region
+        for each in staying
+        if not any(each.holds(seed) or same_place(each.seed, seed) for seed in seeds_lps)
+    ]
+
+
+def _stays(finding: Finding, stored: Study) -> bool:
+    """What nobody has touched is a leftover of an earlier single run, unless a batch has run on the study."""
+    return finding.has_personal_observation or any(each.proposal for each in stored.findings)
 
 
 def _with_source(incoming: Scan, stored: Scan) -> Scan:

@@ -16,7 +16,9 @@ def rerun(study: Study, run: Run, proposals: Sequence[Proposal]) -> Study:
     the objects.
     """
     kept = [finding for finding in study.findings if not finding.is_as_proposed]
-    run = replace(run, obstacles=[each.observations[0].region for each in kept if 0 in each.observations])
+    run = replace(
+        run, obstacles=[*run.obstacles, *(each.observations[0].region for each in kept if 0 in each.observations)]
+    )
     findings = _proposed(study, run, proposals, kept) if proposals else _detected(study, run, kept)
     return replace(study, findings=()).with_findings(findings)
 

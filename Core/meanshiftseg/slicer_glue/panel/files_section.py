@@ -48,8 +48,14 @@ class FilesSection:
 
     def open(self, folder: str) -> None:
         widget = self._widget
+
+        def load() -> None:
+            workspace = widget.logic.load(folder, progress=widget.tasks.progress).workspace
+            widget.showWorkspace(workspace)
+            widget.showChanges(workspace, {})
+
         if folder:
-            widget.tasks.run(lambda: widget.showWorkspace(widget.logic.load(folder).workspace))
+            widget.tasks.run(load)
 
     def save_settings(self, path: str) -> None:
         if path:
