@@ -284,3 +284,14 @@ def test_the_outline_can_be_made_generous(surface_panel):
     outline.currentIndex = outline.findText("Generous")
     user.press(panel, "segmentAgainButton")
     assert float(user.shown_column(panel, "Volume")[0]) > float(tight)
+
+
+def test_more_nuclei_add_no_nodes(nuclei, scene):
+    """The application's cost of a change, and of saving, goes by the number of nodes."""
+    volume = add_volume(nuclei.image, "Stack")
+    logic = MSGVFSurfaceLogic()
+    first = logic.run(volume, user.point_list(nuclei.seeds[:1]), radius=nuclei.radius)
+    count = scene.GetNumberOfNodes()
+    rest = logic.run(volume, segmentation=first.segmentation, radius=nuclei.radius)
+    assert (len(rest.results), scene.GetNumberOfNodes()) == (7, count)
+    assert len(rest.surfaces) == len(rest.ellipsoids) == 7

@@ -142,3 +142,8 @@ def test_leaving_the_module_does_not_cancel_a_run(panel, monkeypatch):
 def test_no_object_is_red():
     hues_degrees = [360 * colorsys.rgb_to_hsv(*default_color(number))[0] for number in range(1, 2000)]
     assert 40 < min(hues_degrees) <= max(hues_degrees) < 305
+
+
+def test_the_data_module_has_no_colour_to_round():
+    channels = 65535 * np.array([default_color(number) for number in range(1, 2000)])
+    assert np.abs(channels - channels.round()).max() < 1e-6

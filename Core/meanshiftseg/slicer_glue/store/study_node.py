@@ -1,4 +1,4 @@
-"""A study in a hidden node, which is saved with the scene, with the undo history of this session."""
+"""A study in a hidden node, which is saved with the scene, with its undo history, which is not."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class StudyNode:
     Attributes
     ----------
     checked_at
-        For each scan that has been drawn in this session: its volume's modification time when it was last looked at.
+        For each scan that has been drawn since the scene was opened: its volume's modification time when it was last looked at.
     """
 
     def __init__(self, node: vtkMRMLScriptedModuleNode, study: Study) -> None:
