@@ -126,7 +126,8 @@ def _print_rows(table: Sequence[Row], folder: Path) -> None:
 
 
 def _phrase(column: str, value: Any) -> str:
-    (title, unit), text = page.title_and_unit(column), page.format_value(value)
+    title, unit = page.title_and_unit(column)
+    text = page.format_value(value)
     if column == "growth":
         return f", at follow-up {text}"
     return f", {title.lower()} {text} {unit}".rstrip() if text else ""

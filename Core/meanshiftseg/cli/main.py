@@ -8,7 +8,9 @@ from meanshiftseg.cli.terminal import say
 from meanshiftseg.errors import InputError
 from meanshiftseg.files.messages import describe_error
 
-_NOT_PROCESSED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_NOT_PROCESSED = 1
+_BAD_INPUT = 2
+_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -75,7 +75,8 @@ def _manifest_cases(path: Path, recipe: Recipe) -> list[Case]:
 
     cases = []
     for name, own in rows_of.items():
-        image, uid = _shared(own, "image", _path), _shared(own, "seriesuid", TableRow.value)
+        image = _shared(own, "image", _path)
+        uid = _shared(own, "seriesuid", TableRow.value)
         if image is None and uid is None:
             raise own[0].error(f"case {name!r} has no image; give its path.")
         image = image or images_by_stem().get(str(uid)) or path.parent / f"{uid}.mhd"

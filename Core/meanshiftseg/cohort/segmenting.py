@@ -32,7 +32,8 @@ def segment_case(
     obstacles: Sequence[Volume] = (),
 ) -> Study:
     """The case's findings in all its scans. What a person did in ``stored`` stays as it is."""
-    method, parameters = case.recipe.method, case.recipe.parameters
+    method = case.recipe.method
+    parameters = case.recipe.parameters
     check_interval(read.scans[-1].days)
     proposals = [
         Proposal(seed.name or method.default_name(number), seed.click(read.scans[0].grid), parameters)

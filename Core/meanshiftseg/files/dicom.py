@@ -79,7 +79,8 @@ def _grid(path: Path, slices: Sequence[Slice]) -> tuple[Grid, Floats]:
         places = heights / heights[-1] * (count - 1)
         places = np.where(np.abs(places - places.round()) <= _ROUNDING_STEPS, places.round(), places)
     check_size(path, (*slices[0].shape[::-1], count))
-    first, last = slices[0], slices[-1]
+    first = slices[0]
+    last = slices[-1]
     step_lps = (last.origin_lps - first.origin_lps) / (count - 1)
     grid = Grid((count, *first.shape), first.origin_lps, np.column_stack([step_lps, first.steps_lps]))
     if np.abs(grid.to_kji([each.origin_lps for each in slices])[:, 1:]).max() > 0.5:
@@ -139,11 +140,14 @@ def _stored_planes(frames: Sequence[Slice]) -> Iterator[Array]:
 
 def _resampled(planes: Iterator[Array], places: Floats, count: int) -> Iterator[Array]:
     """The planes at k = 0, 1, 2 ..., interpolated between the two slices around each."""
-    above, index = next(planes), 0
+    above = next(planes)
+    index = 0
     below = above
     for k in range(count):
         while places[index] < k:
-            below, above, index = above, next(planes), index + 1
+            below = above
+            above = next(planes)
+            index = index + 1
         if places[index] == k:
             yield above
         else:

@@ -56,7 +56,8 @@ def data_file(path: Path) -> Path | None:
 
 
 def _checked_reader(path: Path) -> tuple[sitk.ImageFileReader, Mapping[str, str]]:
-    (fields, header_bytes), data = _text_header(path), data_file(path)
+    fields, header_bytes = _text_header(path)
+    data = data_file(path)
     if not _is_nrrd(path) and not fields.keys() >= _META_FIELDS:
         raise damaged(path)  # before MetaIO prints its own complaints
     if data and not data.is_file():

@@ -87,7 +87,8 @@ class LabelMap:
         """Write a calibrated ImageJ stack."""
         import tifffile  # Slicer may lack it
 
-        shape, unit = self._volume.grid.shape, self._volume.unit
+        shape = self._volume.grid.shape
+        unit = self._volume.unit
         z, y, x = self._volume.grid.spacing_kji
         tifffile.imwrite(
             path,

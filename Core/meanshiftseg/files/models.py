@@ -20,7 +20,8 @@ def ellipsoid_polydata(ellipsoid: Ellipsoid) -> vtkPolyData:
     source.Update()
     mesh = source.GetOutput()
     axes = ellipsoid.axes * np.sign(np.linalg.det(ellipsoid.axes))  # a mirror image would be inside out
-    points, normals = vtk_to_numpy(mesh.GetPoints().GetData()), vtk_to_numpy(mesh.GetPointData().GetNormals())
+    points = vtk_to_numpy(mesh.GetPoints().GetData())
+    normals = vtk_to_numpy(mesh.GetPointData().GetNormals())
     outward = points * (ellipsoid.radii[[1, 2, 0]] * ellipsoid.radii[[2, 0, 1]]) @ axes
     normals[:] = outward / np.linalg.norm(outward, axis=1, keepdims=True)
     points[:] = points * ellipsoid.radii @ axes + ellipsoid.center

@@ -47,7 +47,8 @@ def read_nifti(path: Path, time_point: int | None) -> list[sitk.Image]:
         header, dtype = _read_header(path, file)
         size = [*header["dim"][1 : header["dim"][0] + 1].tolist(), 1, 1]
         check_size(path, size[:-2])
-        start, volume_bytes = max(int(header["vox_offset"]), _HEADER_BYTES + 4), math.prod(size[:3]) * dtype.itemsize
+        start = max(int(header["vox_offset"]), _HEADER_BYTES + 4)
+        volume_bytes = math.prod(size[:3]) * dtype.itemsize
         check_stored(path, path.stat().st_size, start + volume_bytes * math.prod(size[3:]), is_compressed=is_gzipped)
         moment = chosen_index(path, "time point", time_point, size[3])
         grid, unit = in_known_unit(_grid(header, size[2::-1]), _MICROMETRES.get(header["xyzt_units"] & 7))
@@ -77,7 +78,8 @@ def _read_header(path: Path, file: BufferedIOBase) -> tuple[np.void, np.dtype[np
 
 def _grid(header: np.void, shape: list[int]) -> Grid:
     """Of a file's two geometries, the one that Slicer shows; but a sheared sform is the only true one."""
-    steps_ras, origin_ras = np.diag([-1.0, -1, 1]) * np.abs(header["pixdim"][1:4]), np.zeros(3)
+    steps_ras = np.diag([-1.0, -1, 1]) * np.abs(header["pixdim"][1:4])
+    origin_ras = np.zeros(3)
     if header["qform_code"] > 0:
         handedness = -1 if header["pixdim"][0] < 0 else 1
         steps_ras = _rotation(header["quatern"].astype(float)) * np.abs(header["pixdim"][1:4]) * (1, 1, handedness)

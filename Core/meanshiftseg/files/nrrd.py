@@ -63,6 +63,7 @@ def gzip_planes(planes: Iterable[Array], repeated: Array | None = None) -> Itera
     checksum = length = 0
     yield _GZIP_HEADER
     for plane in map(np.ascontiguousarray, planes):
-        checksum, length = zlib.crc32(plane.data, checksum), length + plane.nbytes
+        checksum = zlib.crc32(plane.data, checksum)
+        length = length + plane.nbytes
         yield deflated_repeat if plane is repeated else deflate(plane)
     yield deflater.flush() + struct.pack("<II", checksum, length % 2**32)

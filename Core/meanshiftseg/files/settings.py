@@ -34,7 +34,8 @@ def write_settings(path: str | PathLike[str], parameters: Parameters) -> None:
 
 def read_settings(path: str | PathLike[str], kind: type[AnyParameters]) -> AnyParameters:
     """The parameters in a settings file or ``run.json``; those that it leaves out keep their defaults."""
-    path, method = Path(path), method_of(kind()).name
+    path = Path(path)
+    method = method_of(kind()).name
     document = read_json(path)
     check_format_version(path, document)
     if document.get("method", method) != method:

@@ -98,7 +98,8 @@ def member_files(path: Path) -> list[Path]:
 @contextmanager
 def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
     """An open TIFF. Where one is cut short, tifffile logs an error and goes on with fewer planes."""
-    errors, thread = [], threading.get_ident()
+    errors = []
+    thread = threading.get_ident()
 
     def intercept(record: logging.LogRecord) -> bool:
         if record.thread == thread and record.levelno >= logging.ERROR:
@@ -130,7 +131,8 @@ def _layout(path: Path, tiff: tifffile.TiffFile, number: int, axes: str | None) 
     if (tiff.is_imagej or tiff.is_ome) and series.kind == "generic":
         raise damaged(path, _("its planes do not match its description"))
     kept = [(name, count) for name, count in zip(series.axes, series.shape, strict=True) if count > 1]
-    found, shape = "".join(name for name, _count in kept), tuple(count for _name, count in kept)
+    found = "".join(name for name, _count in kept)
+    shape = tuple(count for _name, count in kept)
     if axes is None:
         axes = found.replace("I", "Q")
         axes = axes.replace("Q", "Z") if axes.count("Q") == 1 and "Z" not in axes else axes
@@ -198,7 +200,8 @@ def _ome_optics(tiff: tifffile.TiffFile, number: int) -> tuple[Optics, ...]:
 
 def _imagej_spacing(tiff: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:
     """ImageJ keeps x and y in the resolution tags, as pixels per unit, and z and the units in the description."""
-    description, tags = tiff.imagej_metadata or {}, tiff.pages.first.tags
+    description = tiff.imagej_metadata or {}
+    tags = tiff.pages.first.tags
     resolutions = [tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "XY"]
     lengths = [*(units / pixels if pixels else None for pixels, units in resolutions), description.get("spacing")]
     return lengths, [description.get(f"{axis}unit", description.get("unit", "")) for axis in "xyz"]
@@ -222,7 +225,8 @@ def _planes(
 
 
 def _read_page(path: Path, series: tifffile.TiffPageSeries, number: int) -> Array:
-    first, tiff = series.keyframe, series.parent
+    first = series.keyframe
+    tiff = series.parent
     assert tiff is not None
     if series.dataoffset is not None:  # one block; above 4 GB, ImageJ lists only its first page
         tiff.filehandle.seek(series.dataoffset + number * first.nbytes)

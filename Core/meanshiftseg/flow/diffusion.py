@@ -77,7 +77,8 @@ class _Field:
         strides = np.array([_whole_lines(row * (shape[1] + margin[1])) * (shape[0] > 1), row, 1])
         self._reach = _whole_lines(margin @ strides)
         self._span = (self._reach, self._reach + _whole_lines((shape - 1) @ strides + 1))
-        self._shape, self._strides = vectors.shape, strides
+        self._shape = vectors.shape
+        self._strides = strides
         self._values, self._spare, pull = (_margin_rows(3, self._span[1] + self._reach) for _ in range(3))
         (kept,) = _margin_rows(1, self._values.shape[1])
         self.vectors[:] = vectors
@@ -86,7 +87,8 @@ class _Field:
         mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
         time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
         weight = time_step * np.square(self._values).sum(axis=0)
-        kept[:], pull[:] = 1 - weight, weight * self._values
+        kept[:] = 1 - weight
+        pull[:] = weight * self._values
         self._diffusion = (kept, pull, strides, (time_step * mu_kji).astype(np.float32))
 
     @property

@@ -69,7 +69,8 @@ def _flow_image(
     _check(iterations=iterations, tolerance=tolerance, mu=mu)
     edges = _pixels(edge_map, vector=False)[..., 0]
     edges -= edges.min()
-    spacing, dimension = _spacing_kji(edge_map), edge_map.GetDimension()
+    spacing = _spacing_kji(edge_map)
+    dimension = edge_map.GetDimension()
     gradient = edge_gradient((edges / (edges.max() or 1)).astype(np.float32), spacing)
     vectors = flow(gradient, spacing, window, mu=mu, iterations=iterations, tolerance=tolerance)
     direction = np.reshape(edge_map.GetDirection(), (dimension, dimension)).astype(np.float32)
@@ -86,7 +87,8 @@ def _pixels(image: sitk.Image, *, vector: bool) -> Floats:
     expected = "2D or 3D SimpleITK image with " + ("one component per axis" if vector else "one real value per pixel")
     if not isinstance(image, sitk.Image):
         raise InputError(f"The input is a {type(image).__name__}; give a {expected}.")
-    dimension, values = image.GetDimension(), sitk.GetArrayViewFromImage(image)
+    dimension = image.GetDimension()
+    values = sitk.GetArrayViewFromImage(image)
     if dimension > 3 or np.iscomplexobj(values) or values.size != image.GetNumberOfPixels() * dimension**vector:
         raise InputError(f"The input is a {dimension}D image of {image.GetPixelIDTypeAsString()}; give a {expected}.")
     if not np.isfinite(values).all():
@@ -95,8 +97,9 @@ def _pixels(image: sitk.Image, *, vector: bool) -> Floats:
 
 
 def _spacing_kji(image: sitk.Image) -> Floats:
-    """An axis of one pixel must not count as the finest."""
-    spacing, size = np.array((*image.GetSpacing(), 0)[2::-1]), np.array((*image.GetSize(), 1)[2::-1])
+    """The spacing along k, j and i, in which an axis of one pixel never counts as the finest."""
+    spacing = np.array((*image.GetSpacing(), 0)[2::-1])
+    size = np.array((*image.GetSize(), 1)[2::-1])
     return np.where(size > 1, spacing, spacing.max())
 
 

@@ -18,7 +18,8 @@ NEGLIGIBLE = np.float32(1e-12)
 
 _BLOCK = 512  # voxels whose sums stay in the first-level cache
 _WAVE = 8 * _BLOCK
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ZERO = np.float32(0)
+_ONE = np.float32(1)
 _index = np.uint64
 
 
@@ -34,10 +35,13 @@ def _diffuse(
     source: Floats, target: Floats, start: int, stop: int, kept: Floats, pull: Floats, strides: Array, rates: Floats
 ) -> None:
     """One explicit step of equation 2: target = kept · source + pull + the Laplacian weighted by ``rates``."""
-    plane, row = strides[0], strides[1]
+    plane = strides[0]
+    row = strides[1]
     rate_k, rate_j, rate_i = rates[0], rates[1], rates[2]
     for component in range(len(source)):
-        old, new, towards = source[component], target[component], pull[component]
+        old = source[component]
+        new = target[component]
+        towards = pull[component]
         for at in range(start, stop):
             value = (
                 kept[_index(at)] * old[_index(at)]
@@ -70,17 +74,25 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
             starts = (some[0], some[1], some[2], some[3], some[4], some[5], some[6], some[7])  # a tuple unrolls
             for n in range(count):
                 at = _index(first + n)
-                sum_u, sum_v = sums[_index(n)], sums[_index(n + _BLOCK)]
-                sum_w, members = sums[_index(n + 2 * _BLOCK)], sums[_index(n + 3 * _BLOCK)]
+                sum_u = sums[_index(n)]
+                sum_v = sums[_index(n + _BLOCK)]
+                sum_w = sums[_index(n + 2 * _BLOCK)]
+                members = sums[_index(n + 3 * _BLOCK)]
                 for offset in starts:
                     other = _index(first + n + offset)
                     du, dv, dw = u[other] - u[at], v[other] - v[at], w[other] - w[at]
                     if du * du + dv * dv + dw * dw <= range_squared:  # never true in the margin
-                        sum_u, sum_v, sum_w, members = sum_u + du, sum_v + dv, sum_w + dw, members + _ONE
-                sums[_index(n)], sums[_index(n + _BLOCK)] = sum_u, sum_v
-                sums[_index(n + 2 * _BLOCK)], sums[_index(n + 3 * _BLOCK)] = sum_w, members
+                        sum_u = sum_u + du
+                        sum_v = sum_v + dv
+                        sum_w = sum_w + dw
+                        members = members + _ONE
+                sums[_index(n)] = sum_u
+                sums[_index(n + _BLOCK)] = sum_v
+                sums[_index(n + 2 * _BLOCK)] = sum_w
+                sums[_index(n + 3 * _BLOCK)] = members
         for component in range(3):
-            old, new = source[component], target[component]
+            old = source[component]
+            new = target[component]
             for n in range(count):
                 members = sums[_index(n + 3 * _BLOCK)] + own_count
                 new[_index(first + n)] = old[_index(first + n)] + sums[_index(n + component * _BLOCK)] / members
@@ -101,9 +113,11 @@ def advance(
     They move through the field together, each ``reach`` behind the one before, so that it is fetched only once.
     """
     for front in range(bounds[0, 0], max(bounds[0, 1], bounds[-1, 1]) + len(bounds) * reach, _WAVE):
-        source, target = first_buffer, second_buffer
+        source = first_buffer
+        target = second_buffer
         for n in range(len(bounds)):
-            start, stop = max(front - n * reach, bounds[n, 0]), min(front + _WAVE - n * reach, bounds[n, 1])
+            start = max(front - n * reach, bounds[n, 0])
+            stop = min(front + _WAVE - n * reach, bounds[n, 1])
             if is_shift[n]:
                 _shift(source, target, start, stop, *window)
             else:

@@ -78,7 +78,8 @@ class Grid:
 
     def box_around(self, center_lps: ArrayLike, radius: float) -> Box:
         """The part of the grid that covers a ball."""
-        center_kji, reach_kji = self.to_kji(center_lps), radius * np.linalg.norm(self.lps_to_kji, axis=1)
+        center_kji = self.to_kji(center_lps)
+        reach_kji = radius * np.linalg.norm(self.lps_to_kji, axis=1)
         starts = np.clip(np.floor(center_kji - reach_kji), 0, self.shape)
         stops = np.clip(np.ceil(center_kji + reach_kji) + 1, 0, self.shape)
         return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
@@ -115,7 +116,8 @@ class Grid:
 
     def common_boxes(self, other: "Grid") -> tuple[Box, Box]:
         """The voxels shared with another crop of the same lattice: as a box here, and as a box there."""
-        here, there = [], []
+        here = []
+        there = []
         for part, length in zip(self.box_of(other), self.shape, strict=True):
             start = max(part.start, 0)
             count = max(min(part.stop, length) - start, 0)

@@ -42,7 +42,8 @@ def fit_across_scales(
     spans = np.linalg.eigvalsh(products)
     is_fitted = np.asarray((spans[..., 0] > 1e-6 * spans[..., -1]).all(axis=1))
     products[~is_fitted] = np.eye(ndim)
-    centers, covariances = np.array(modes)[:, -ndim:], _solve_covariances(products[:, 0], products[:, 1])
+    centers = np.array(modes)[:, -ndim:]
+    covariances = _solve_covariances(products[:, 0], products[:, 1])
     instabilities = _divergences(centers, covariances, is_fitted)
     return [
         Gaussian(centers[n], covariances[n], scales[n], probes[n][0], float(instabilities[n]))
@@ -63,7 +64,8 @@ def _divergences(centers: Floats, covariances: Floats, is_fitted: Bools) -> Floa
     divergences = np.full(len(centers), np.inf)
     middles = np.flatnonzero(is_fitted[:-2] & is_fitted[1:-1] & is_fitted[2:]) + 1
     runs = middles[:, None] + (-1, 0, 1)
-    totals, offsets = covariances[runs].sum(axis=1), centers[runs] - centers[runs].mean(axis=1, keepdims=True)
+    totals = covariances[runs].sum(axis=1)
+    offsets = centers[runs] - centers[runs].mean(axis=1, keepdims=True)
     shape_terms = np.linalg.slogdet(totals / 3)[1] - np.linalg.slogdet(covariances)[1][runs].mean(axis=1)
     divergences[middles] = (shape_terms + (offsets @ np.linalg.inv(totals) * offsets).sum(axis=(1, 2))) / 2
     return divergences

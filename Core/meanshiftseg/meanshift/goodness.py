@@ -13,7 +13,10 @@ from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.meanshift.fitting import Gaussian
 
 _BACKGROUND_PERCENTILE = 20
-_CORE, _RIM_START, _RIM_END = 1.0, 1.9, 2.6  # in standard deviations of the fit
+# In standard deviations of the fit.
+_CORE = 1.0
+_RIM_START = 1.9
+_RIM_END = 2.6
 _FREE_SHARE = 0.4
 """This much of the rim must be background: a little under the half that a nodule on a flat wall leaves."""
 _MAX_PEDESTAL = 0.12
@@ -41,7 +44,8 @@ class GoodnessTest:
             return False  # the array is too small to show what it stands on
         values, distances = self._samples(gaussian)
         bell = np.exp(-(distances**2) / 2)
-        in_core, on_rim = distances <= max(_CORE, distances.min(initial=np.inf)), distances >= _RIM_START
+        in_core = distances <= max(_CORE, distances.min(initial=np.inf))
+        on_rim = distances >= _RIM_START
         if not on_rim.any() or values[in_core].mean() <= _MIN_CONTRAST_TO_NOISE * self.noise:
             return False
         residuals = values * (bell[in_core].mean() / values[in_core].mean()) - bell

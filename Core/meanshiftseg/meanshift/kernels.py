@@ -16,7 +16,8 @@ from meanshiftseg.runtime.jit import kernel
 
 _TRUST_RADIUS = 0.6
 """Longest step, in kernel widths: shorter than any basin that the kernel can resolve."""
-_MIN_GAIN, _MAX_GAIN = 0.25, 50.0
+_MIN_GAIN = 0.25
+_MAX_GAIN = 50.0
 
 
 @kernel
@@ -28,11 +29,13 @@ def _scale_space(
     for axis in range(3):
         first = max(math.ceil((point[axis] - reach * sigma) / spacing[axis]), 0)
         last = min(math.floor((point[axis] + reach * sigma) / spacing[axis]), values.shape[axis] - 1)
-        tables[axis, 2, 0], tables[axis, 2, 1] = first, max(last + 1 - first, 0)
+        tables[axis, 2, 0] = first
+        tables[axis, 2, 1] = max(last + 1 - first, 0)
         for n in range(last + 1 - first):
             offset = ((first + n) * spacing[axis] - point[axis]) / sigma
             bell = math.exp(-0.5 * offset * offset)
-            tables[axis, 0, n], tables[axis, 1, n] = bell - tail, bell * offset / sigma
+            tables[axis, 0, n] = bell - tail
+            tables[axis, 1, n] = bell * offset / sigma
     # Unsigned indices spare the inner loop numba's test for negative ones.
     first_k, first_j, first_i = np.uint64(tables[0, 2, 0]), np.uint64(tables[1, 2, 0]), np.uint64(tables[2, 2, 0])
     total = slope_k = slope_j = slope_i = 0.0
@@ -99,9 +102,13 @@ def climb(
         (3, 3, int(min(2 * reach * sigma / min(spacing[0], spacing[1], spacing[2]), max(values.shape))) + 3)
     )
     direction = np.zeros(3)
-    count, gain, slope, length = 0, 1.0, 0.0, 0.0
+    count = 0
+    gain = 1.0
+    slope = 0.0
+    length = 0.0
     while count < len(path):
-        point, gradient = path[count, :3], path[count, 3:6]
+        point = path[count, :3]
+        gradient = path[count, 3:6]
         level = _scale_space(values, spacing, sigma, reach, point, tables, gradient)
         if level <= 1e-300:  # nothing under the kernel, so only the priors can lead
             level = 1e-300

@@ -22,7 +22,8 @@ class Prior:
     covariance: Floats
 
     def __init__(self, center: ArrayLike, covariance: ArrayLike) -> None:
-        mean, matrix = np.array(center, float, ndmin=1), np.array(covariance, float)
+        mean = np.array(center, float, ndmin=1)
+        matrix = np.array(covariance, float)
         if matrix.shape in ((), mean.shape):
             matrix = np.eye(len(mean)) * matrix
         if mean.ndim != 1 or not np.isfinite(mean).all():

@@ -55,7 +55,8 @@ class Scale:
 
     def probe(self, mode: Floats, priors: Floats) -> tuple[float, Floats]:
         """The share of climbs from around a mode that return to it, and their AᵀA and BᵀB (see the kernel)."""
-        products, offsets = np.zeros((2, 3, 3)), _PROBE_OFFSETS[self.ndim]
+        products = np.zeros((2, 3, 3))
+        offsets = _PROBE_OFFSETS[self.ndim]
         returned = kernels.gather_vectors(
             self.values,
             self.spacing,
@@ -83,7 +84,9 @@ def in_3d(vector: Floats, fill: float = 0.0) -> Floats:
 
 def checked_data(values: ArrayLike, start: ArrayLike, spacing: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """The public functions' arguments as arrays."""
-    data, point, steps = np.asarray(values, float), np.array(start, float, ndmin=1), np.array(spacing, float, ndmin=1)
+    data = np.asarray(values, float)
+    point = np.array(start, float, ndmin=1)
+    steps = np.array(spacing, float, ndmin=1)
     if not 1 <= data.ndim <= 3 or not data.size:
         raise InputError(f"The values have shape {data.shape}; give a non-empty array of 1 to 3 dimensions.")
     if not np.isfinite(data).all():

@@ -29,8 +29,10 @@ def measure_compact(
     volume = Volume.of(image)
     region = region_in(volume, mask)
     unit = unit or volume.unit
-    size, area = np.count_nonzero(region.voxels) * region.grid.voxel_volume, surface_area(region)
-    diameter, ellipsoid = (6 * size / math.pi) ** (1 / 3), equivalent_ellipsoid(region)
+    size = np.count_nonzero(region.voxels) * region.grid.voxel_volume
+    area = surface_area(region)
+    diameter = (6 * size / math.pi) ** (1 / 3)
+    ellipsoid = equivalent_ellipsoid(region)
     axes = zip(("major", "middle", "minor"), ellipsoid.radii.tolist(), strict=True)
     measurements = {
         with_unit("volume", unit, 3): float(size),
@@ -64,12 +66,15 @@ def region_in(image: Volume, mask: Image) -> Volume:
 def equivalent_ellipsoid(region: Volume) -> Ellipsoid:
     """The solid ellipsoid with the centroid and second moments of a boolean mask, in LPS."""
     indices = [np.arange(length) for length in region.grid.shape]
-    count, center, moments = np.count_nonzero(region.voxels), np.zeros(3), np.zeros((3, 3))
+    count = np.count_nonzero(region.voxels)
+    center = np.zeros(3)
+    moments = np.zeros((3, 3))
     for summed, (a, b) in enumerate(((1, 2), (0, 2), (0, 1))):
         shares = np.count_nonzero(region.voxels, axis=summed) / count
         moments[a, b] = moments[b, a] = indices[a] @ shares @ indices[b]
         for axis, line in ((a, shares.sum(axis=1)), (b, shares.sum(axis=0))):
-            center[axis], moments[axis, axis] = line @ indices[axis], line @ indices[axis] ** 2
+            center[axis] = line @ indices[axis]
+            moments[axis, axis] = line @ indices[axis] ** 2
     covariance = moments - np.outer(center, center) + np.eye(3) / 12  # a voxel is a box, not a point
     return Ellipsoid.from_matrix(center, 5 * covariance).mapped(region.grid.steps_lps, region.grid.origin_lps)
 
@@ -93,7 +98,8 @@ def surface_area(region: Volume) -> float:
 
 def _face_slopes(smooth: Floats, faces: Array, axis: int) -> Floats:
     """The direction of the gradient, per index, on the faces between the given voxels and the next along ``axis``."""
-    flat, strides = smooth.ravel(), np.array(smooth.strides) // smooth.itemsize
+    flat = smooth.ravel()
+    strides = np.array(smooth.strides) // smooth.itemsize
     before = faces @ strides
     after = before + strides[axis]
     return np.column_stack([flat[before + n] - flat[before - n] + flat[after + n] - flat[after - n] for n in strides])

@@ -10,7 +10,8 @@ _PLANE_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(n
 
 
 def _hemisphere(count: int) -> Floats:
-    heights, turns = (np.arange(count) + 0.5) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
+    heights = (np.arange(count) + 0.5) / count
+    turns = np.arange(count) * np.pi * (3 - np.sqrt(5))
     widths = np.sqrt(1 - heights**2)
     return np.column_stack([widths * np.cos(turns), widths * np.sin(turns), heights]).astype(np.float32)
 
@@ -22,7 +23,9 @@ def boundary_points(shape: Floats) -> list[Floats]:
     """For each axis, the indices (k, j, i) where the shape's surface crosses between neighbours along it."""
     padded = np.full(np.add(shape.shape, 2), -0.5, np.float32)
     padded[1:-1, 1:-1, 1:-1] = shape
-    flat, inside, crossings = padded.ravel(), padded.ravel() > 0, []
+    flat = padded.ravel()
+    inside = padded.ravel() > 0
+    crossings = []
     for axis, stride in enumerate(np.array(padded.strides) // padded.itemsize):
         before = np.flatnonzero(inside[:-stride] != inside[stride:])
         points = np.column_stack(np.unravel_index(before, padded.shape)) - 1.0

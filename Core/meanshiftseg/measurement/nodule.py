@@ -16,13 +16,15 @@ from meanshiftseg.translation import tr as _
 
 def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOLID_THRESHOLD_HU) -> dict[str, float]:
     """Measure the non-zero voxels of ``mask``, which may be any crop of the CT's grid."""
-    scan, drawn = Volume.of(image).axial(), Volume.of(mask).axial().trimmed()
+    scan = Volume.of(image).axial()
+    drawn = Volume.of(mask).axial().trimmed()
     reach = np.ceil(3 * blur_voxels(scan.grid.spacing_kji)).astype(int)
     around = tuple(
         slice(part.start - n, part.stop + n) for part, n in zip(scan.grid.box_of(drawn.grid), reach, strict=True)
     )
     crop = scan.crop(scan.grid.common_boxes(scan.grid.crop(around))[0])
-    grid, inside = crop.grid, drawn.on(crop.grid).voxels != 0
+    grid = crop.grid
+    inside = drawn.on(crop.grid).voxels != 0
     if not inside.any():
         raise InputError(_("The mask has no voxels inside the image; give a mask of the nodule on the image's grid."))
     values_hu = read_hounsfield(crop.voxels, floor_hu=PADDING_HU)

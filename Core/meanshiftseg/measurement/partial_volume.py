@@ -11,7 +11,10 @@ from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, quantile
 _MIN_BLUR_MM = 0.9
 """A scanner's resolution, where the voxels are finer than that."""
 # Levels of the blurred mask, from the inside out: the first two as shares of its peak.
-_DEEP, _INTERIOR, _FRINGE, _SURROUND = 0.98, 0.93, 0.03, 1e-4
+_DEEP = 0.98
+_INTERIOR = 0.93
+_FRINGE = 0.03
+_SURROUND = 1e-4
 _MIN_CONTRAST_HU = 50.0
 _FOREIGN_SHARE = 0.7
 _FOREIGN_HU = -200.0
@@ -33,7 +36,7 @@ def blur_voxels(spacing_mm: Floats) -> Floats:
 
 
 def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats) -> Filling:
-    """Well inside the mask a voxel counts whole. On the rim, it counts by where it lies between lung and nodule.
+    """How full each voxel is: 1 well inside the mask, and on the rim by where it lies between lung and nodule.
 
     Dense tissue outside the mask is wall, vessel or erased, and counts for nothing. Where the mask does not stand
     out from its surroundings, it is taken as drawn.

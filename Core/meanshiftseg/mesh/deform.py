@@ -20,13 +20,17 @@ from meanshiftseg.mesh.voxels import contour, voxels_inside
 _HALF_TRACK = 10  # stations on each side of a vertex
 _RADIAL_REACH = 0.3
 """How far a vertex may leave the ellipsoid, as a share of its distance from the centre."""
-_FREE_REACH_CELLS, _FREE_ROUNDS, _FREE_REST = 2.0, 10, 0.02
-_ELASTICITY, _RIGIDITY = 0.05, 0.8
+_FREE_REACH_CELLS = 2.0
+_FREE_ROUNDS = 10
+_FREE_REST = 0.02
+_ELASTICITY = 0.05
+_RIGIDITY = 0.8
 _FRICTION = 0.1
 """Shorter vectors do not move a free surface, which would otherwise creep towards far edges where it has none."""
 _FORCE = 0.1
 """Cells moved per step by a vector of length one, at a smoothness of one half."""
-_REST_STATIONS, _MAX_STEPS = 5e-3, 2000
+_REST_STATIONS = 5e-3
+_MAX_STEPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,8 @@ def deform_freely(occupancy: Floats, field: Floats, smoothness: float) -> Rest:
         moved = mesh and _slide(mesh, _FREE_REACH_CELLS * mesh.normals, field, smoothness).mesh
         if moved is None:
             return Rest(None, converged=True)
-        before, occupancy = occupancy, _occupancy(moved, occupancy.shape)
+        before = occupancy
+        occupancy = _occupancy(moved, occupancy.shape)
         if np.abs(occupancy - before).sum() < _FREE_REST * occupancy.sum():
             return Rest(contour(occupancy), converged=True)
     return Rest(contour(occupancy), converged=False)
@@ -83,7 +88,8 @@ def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> Rest
     softness = 10 ** np.interp(smoothness, (0, 0.5, 1), (0.8, 0, -1.8))
     forces = np.nan_to_num(along) * _FORCE * _HALF_TRACK / lengths.mean()
     # Only the ratio of the forces matters at rest; neither may exceed what an explicit step can bear.
-    stiffness, links = min(1 / softness, 1.0), mesh.adjacency
+    stiffness = min(1 / softness, 1.0)
+    links = mesh.adjacency
     positions = np.full(len(tracks), float(_HALF_TRACK))
     converged = kernels.slide(
         forces * softness * stiffness,

@@ -50,7 +50,8 @@ def shells(ellipsoid: Ellipsoid, sizes: ArrayLike) -> Floats:
 
 def settle_on_edges(values: Floats, start: Ellipsoid, search: Search) -> Ellipsoid:
     """The ellipsoid near ``start`` across which the float32 ``values`` fall most steeply outwards."""
-    center, frame = start.center.copy(), start.stretch
+    center = start.center.copy()
+    frame = start.stretch
     widths = search.first_width * (search.last_width / search.first_width) ** np.linspace(0, 1, search.steps)
     directions = unit_sphere(_RAY_SUBDIVISIONS).vertices
     kernels.fit_ellipsoid(values, center, frame, directions, widths, search.roundness, search.anchoring)

@@ -41,7 +41,10 @@ def interpolate(values: Floats, points: Floats) -> Floats:
 def _edge_on_ray(values: Floats, center: Floats, ray: Floats, width: float, bell: Floats) -> tuple[float, float]:
     """How far the values fall near the tip of a ray, and where they do, in ray lengths beyond the tip."""
     step = 2 * _WINDOW_REACH * width / _WINDOW_SAMPLES
-    fall, mass, moment, inner = 0.0, 1e-30, 0.0, math.nan
+    fall = 0.0
+    mass = 1e-30
+    moment = 0.0
+    inner = math.nan
     for n in range(_WINDOW_SAMPLES + 1):
         along = 1 - _WINDOW_REACH * width + n * step
         outer = _interpolate(values, center[0] + along * ray[0], center[1] + along * ray[1], center[2] + along * ray[2])
@@ -88,12 +91,17 @@ def fit_ellipsoid(
     sphere evenly.
     """
     count = len(directions)
-    falls, shifts, lengths, first_lengths = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    ray, bell = np.empty(3), np.empty(_WINDOW_SAMPLES + 1)
+    falls = np.empty(count)
+    shifts = np.empty(count)
+    lengths = np.empty(count)
+    first_lengths = np.empty(count)
+    ray = np.empty(3)
+    bell = np.empty(_WINDOW_SAMPLES + 1)
     for n in range(_WINDOW_SAMPLES + 1):
         bell[n] = math.exp(-((_WINDOW_REACH * ((2 * n - 1) / _WINDOW_SAMPLES - 1)) ** 2) / 2)
     for step, width in enumerate(widths):
-        mean_fall, mean_length = 1e-30, 0.0
+        mean_fall = 1e-30
+        mean_length = 0.0
         for n in range(count):
             x, y, z = directions[n, 0], directions[n, 1], directions[n, 2]
             for a in range(3):
@@ -139,7 +147,9 @@ def slide(
     stations.
     """
     count, stations = forces.shape
-    bend, bend_change, velocity = np.empty(count), np.empty(count), np.zeros(count)
+    bend = np.empty(count)
+    bend_change = np.empty(count)
+    velocity = np.zeros(count)
     for _ in range(max_steps):
         _umbrella(positions, first_neighbour, neighbours, bend)
         _umbrella(bend, first_neighbour, neighbours, bend_change)
@@ -150,7 +160,8 @@ def slide(
             force = forces[n, station] * (1 - beyond) + forces[n, station + 1] * beyond
             push = _MOMENTUM * velocity[n] + force + elasticity * bend[n] - rigidity * bend_change[n]
             moved = min(max(positions[n] + push, 0.0), stations - 1.0)
-            velocity[n], positions[n] = moved - positions[n], moved
+            velocity[n] = moved - positions[n]
+            positions[n] = moved
             fastest = max(fastest, abs(velocity[n]))
         if fastest < tolerance:
             return True

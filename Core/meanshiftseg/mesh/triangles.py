@@ -28,7 +28,8 @@ class Mesh:
 
     @classmethod
     def of(cls, vertices: Floats, triangles: Array) -> "Mesh":
-        starts, ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+        starts = triangles.ravel()
+        ends = np.roll(triangles, 1, axis=1).ravel()
         links = sparse.csr_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))))
         return cls(vertices, triangles, links)
 

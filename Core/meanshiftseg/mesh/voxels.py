@@ -20,7 +20,8 @@ def voxels_inside(mesh_lps: Mesh, grid: Grid) -> Volume:
     starts = np.clip(np.ceil(vertices_kji.min(axis=0)), 0, np.subtract(grid.shape, 1)).astype(int)
     stops = np.clip(vertices_kji.max(axis=0) + 1, starts + 1, grid.shape).astype(int)
     crop = grid.crop(tuple(map(slice, starts.tolist(), stops.tolist())))
-    stencil, painter = vtkPolyDataToImageStencil(), vtkImageStencilToImage()
+    stencil = vtkPolyDataToImageStencil()
+    painter = vtkImageStencilToImage()
     stencil.SetInputData(mesh_lps.with_vertices((vertices_kji - starts)[:, ::-1]).to_polydata())
     stencil.SetOutputWholeExtent([bound for length in crop.shape[::-1] for bound in (0, length - 1)])
     stencil.SetTolerance(0)
@@ -36,7 +37,8 @@ def contour(occupancy: Floats) -> Mesh | None:
     """
     padded = np.pad(occupancy.astype(np.float32) - 0.5, 1, constant_values=-0.5)
     padded[np.abs(padded) < 1e-3] = -1e-3  # a sample on the level would give coincident vertices
-    image, marching = vtkImageData(), vtkFlyingEdges3D()
+    image = vtkImageData()
+    marching = vtkFlyingEdges3D()
     image.SetDimensions(padded.shape[::-1])
     image.GetPointData().SetScalars(numpy_to_vtk(padded.ravel()))
     marching.SetInputData(image)

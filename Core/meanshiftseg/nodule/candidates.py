@@ -24,7 +24,9 @@ _RADIUS_IN_SIGMAS = 1.55
 _MAX_CLICK_RADII = 2.0
 """Fits that lie farther from the click are not worth outlining."""
 # Ground glass around a solid core is still this far above lung, on most sides, where the core's blur has died away.
-_HALO_CONTRAST_HU, _HALO_DISTANCE_MM, _HALO_QUANTILE = 140.0, 2.3, 0.3
+_HALO_CONTRAST_HU = 140.0
+_HALO_DISTANCE_MM = 2.3
+_HALO_QUANTILE = 0.3
 _MIN_HALO_WIDTH_MM = 2.0
 _NO_EDGE = Reason(Code.NO_EDGE)
 
@@ -57,23 +59,26 @@ def attempts(scan: Scan, corrections: Corrections) -> Iterator[Attempt]:
 
 
 def _outlined_fits(scan: Scan, corrections: Corrections, level_hu: float, ceiling_hu: float) -> Iterator[Attempt]:
-    """Each round outlines the fit of every scale roughly, and refines the most promising."""
-    seed_mm, sketches = corrections.seed_mm, dict[Gaussian, Outline | None]()
-    patches, ellipsoid_of = nodule_scales(scan, seed_mm, level_hu), cache(_ellipsoid_of)
+    """In each round of inhibition of return, trace each scale's fit roughly and refine the one that scores highest."""
+    seed_mm = corrections.seed_mm
+    sketches = dict[Gaussian, Outline | None]()
+    patches = nodule_scales(scan, seed_mm, level_hu)
+    ellipsoid_of = cache(_ellipsoid_of)
 
-    def promise(gaussian: Gaussian) -> float:
-        patch, prior = patches[gaussian.scale], corrections.stretched(ellipsoid_of(gaussian))
+    def hypothesis_score(gaussian: Gaussian) -> float:
+        patch = patches[gaussian.scale]
+        prior = corrections.stretched(ellipsoid_of(gaussian))
         sketch = sketches[gaussian] = trace_outline(patch, prior, corrections.guides(patch, prior))
         if sketch is None:
             return 0.0
-        # How much of it is confirmed by mean shift and by edges, how strongly, and a slight preference for the whole.
+        # The score rises with the support from mean shift and edges, with contrast, and slightly with size.
         confirmed = (sketch.coverage * (gaussian.support + 0.1)) ** 0.7
         strength = confirmed * sketch.contrast_hu**0.5 * sketch.ellipsoid.mean_radius**0.2
         return strength if reaches(sketch, seed_mm) else strength / 1000
 
     def choose(gaussians: Sequence[Gaussian]) -> Gaussian:
         near = [each for each in gaussians if ellipsoid_of(each).relative_distance(seed_mm) < _MAX_CLICK_RADII]
-        return max(near or gaussians, key=promise)
+        return max(near or gaussians, key=hypothesis_score)
 
     for gaussian in inhibit_return(list(patches), seed_mm, corrections.attractors(), corrections.repellers(), choose):
         if (sketch := sketches[gaussian]) is None:

@@ -17,8 +17,9 @@ _THICK_SLICE_MM = 3.0
 
 
 def scan_cautions(scan: Scan, region: Volume, outline: Outline) -> Iterator[Reason]:
-    """``region`` is the mask on the scan's axial view."""
-    grid, radius_mm = scan.volume.grid, outline.ellipsoid.mean_radius
+    """The doubts that come from the scan itself. ``region`` is the mask on the scan's axial view."""
+    grid = scan.volume.grid
+    radius_mm = outline.ellipsoid.mean_radius
     box = grid.box_of(region.grid)
     dense = region.voxels & (scan.volume.voxels[box] > (outline.lung_hu + outline.nodule_hu) / 2)
     for axis, (part, length) in enumerate(zip(box, grid.shape, strict=True)):

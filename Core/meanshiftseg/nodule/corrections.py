@@ -27,12 +27,15 @@ class Corrections:
     expected: Ellipsoid | None = None
 
     def attractors(self) -> list[Prior]:
-        """Each as wide as its distance from the click: the nodule reaches the point, but is not centred on it."""
+        """An attractive prior for each include point, and one for the expected nodule if there is one.
+
+        A point's prior is as wide as its distance from the click, since the nodule is not centred on it.
+        """
         included = [Prior(point, self._width_mm(point) ** 2) for point in self.include_mm]
         return [*included, Prior(self.expected.center, self.expected.matrix)] if self.expected else included
 
     def repellers(self) -> list[Prior]:
-        """Each fades out before it reaches the click."""
+        """A repulsive prior for each exclude point, half as wide as its distance from the click."""
         return [Prior(point, (self._width_mm(point) / 2) ** 2) for point in self.exclude_mm]
 
     def _width_mm(self, point_mm: Floats) -> float:
@@ -42,10 +45,8 @@ class Corrections:
         """The prior, drawn out to hold the click and the included points."""
         for point_mm in (self.seed_mm, *self.include_mm) if self.include_mm else ():
             if (distance := prior.relative_distance(point_mm)) > 1:
-                radius_mm, step_mm = (
-                    (point_mm - prior.center) / distance,
-                    (point_mm - prior.center) * (1 - 1 / distance) / 2,
-                )
+                radius_mm = (point_mm - prior.center) / distance
+                step_mm = (point_mm - prior.center) * (1 - 1 / distance) / 2
                 growth = np.outer(radius_mm + step_mm, radius_mm + step_mm) - np.outer(radius_mm, radius_mm)
                 prior = Ellipsoid.from_matrix(prior.center + step_mm, prior.matrix + growth)
         return prior

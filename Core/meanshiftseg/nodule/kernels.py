@@ -14,7 +14,8 @@ def resample_axis(source: Floats, first: float, step: float, width: float, targe
     length = source.shape[1]
     for n in range(target.shape[1]):
         center = first + n * step
-        start, stop = math.floor(center - width) + 1, math.ceil(center + width)
+        start = math.floor(center - width) + 1
+        stop = math.ceil(center + width)
         total = 0.0
         for tap in range(start, stop):
             total += width - abs(tap - center)
@@ -37,12 +38,14 @@ def lower_to_enclosing_level(padded: Floats, strides: Array, level: Floats) -> N
     The arrays are flat, ``padded`` with a border of infinity, and each stride is one step along a line.
     """
     size = len(padded)
-    behind, ahead = np.empty(size, np.float32), np.empty(size, np.float32)
+    behind = np.empty(size, np.float32)
+    ahead = np.empty(size, np.float32)
     for stride in strides:
         for n in range(size):
             behind[n] = ahead[n] = padded[n]
         for n in range(np.uint64(size - stride)):
-            forward, backward = n + np.uint64(stride), np.uint64(size - 1 - stride) - n
+            forward = n + np.uint64(stride)
+            backward = np.uint64(size - 1 - stride) - n
             if padded[forward] < np.inf:
                 behind[forward] = min(padded[forward], behind[n])
             if padded[backward] < np.inf:
@@ -56,7 +59,10 @@ def _interpolate(values: Floats, k: float, j: float, i: float) -> float:
     k = min(max(k, 0.0), values.shape[0] - 1.001)
     j = min(max(j, 0.0), values.shape[1] - 1.001)
     i = min(max(i, 0.0), values.shape[2] - 1.001)
-    k0, j0, i0, one = np.uint64(int(k)), np.uint64(int(j)), np.uint64(int(i)), np.uint64(1)
+    k0 = np.uint64(int(k))
+    j0 = np.uint64(int(j))
+    i0 = np.uint64(int(i))
+    one = np.uint64(1)
     dk, dj, di = k - int(k), j - int(j), i - int(i)
     total = 0.0
     for plane, plane_weight in ((k0, 1 - dk), (k0 + one, dk)):
@@ -95,7 +101,9 @@ def find_edges(
     A dip does not count if the ray makes up for it before the area under ``level`` reaches ``gap``.
     """
     for n in range(len(rays)):
-        edge, debt, previous = 0.0, 0.0, -np.inf
+        edge = 0.0
+        debt = 0.0
+        previous = -np.inf
         for m in range(int((stop - start) / step) + 1):
             distance = start + m * step
             k, j, i = (

@@ -141,7 +141,8 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
         tried = list(_until_plausible(islice(search, parameters.max_candidates)))
         chosen = len(tried) - 1 if tried and tried[-1].status is not Status.FAILED else 0
     else:
-        tried, chosen = list(islice(search, int(click.candidate) + 1)), int(click.candidate)
+        tried = list(islice(search, int(click.candidate) + 1))
+        chosen = int(click.candidate)
     candidates = tuple(Candidate(scan.ellipsoid_to_lps(each.fit), each.status is Status.ACCEPTED) for each in tried)
     seed_lps = np.asarray(click.seed)
 
@@ -177,7 +178,7 @@ def _corrections(scan: Scan, click: Click) -> Corrections:
 
 
 def _until_plausible(search: Iterator[Attempt]) -> Iterator[Attempt]:
-    """A doubtful fit ends the search too: what follows one is usually a fragment of it."""
+    """The attempts up to the first that does not fail. What follows a doubtful fit is usually a fragment of it."""
     for attempt in search:
         yield attempt
         if attempt.status is not Status.FAILED:

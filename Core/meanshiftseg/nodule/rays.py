@@ -10,7 +10,7 @@ _TABLE_SIZE = 31
 
 
 def _cube_sphere() -> Floats:
-    """Evenly spread, and unchanged by swapping or flipping axes."""
+    """Ray directions that are evenly spread, and unchanged by swapping or flipping axes."""
     slopes = np.tan(((np.arange(_PER_CUBE_EDGE) + 0.5) / _PER_CUBE_EDGE - 0.5) * np.pi / 2)
     face = np.stack(np.broadcast_arrays(1.0, slopes[:, None], slopes), axis=-1).reshape(-1, 3)
     points = np.concatenate([sign * np.roll(face, shift, axis=1) for sign in (1, -1) for shift in range(3)])
@@ -40,7 +40,8 @@ def local_mean(values: Array) -> Floats:
 
 def convex_hull(radii: Floats) -> Floats:
     """The radii of the convex hull of the rays' ends and their centre."""
-    supports, inverse_radii = np.full(len(radii), 1e-3, np.float32), np.zeros(len(radii), np.float32)
+    supports = np.full(len(radii), 1e-3, np.float32)
+    inverse_radii = np.zeros(len(radii), np.float32)
     kernels.largest_projections(radii.astype(np.float32), COSINES, supports)
     kernels.largest_projections(1 / supports, COSINES, inverse_radii)
     return 1 / inverse_radii.astype(float)

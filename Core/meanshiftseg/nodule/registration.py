@@ -20,12 +20,14 @@ from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, read_hounsfield
 _WHOLE_SCAN_SAMPLES = 32
 _STAGES_MM = ((4.0, 32.0, 28.0), (1.5, 18.0, 7.5))
 """The sample pitch, the half-width of the block that is matched, and how far it may move."""
-_BULK_SAMPLES, _BULK_WEIGHT = 7, 0.15
-"""Whatever is this wide counts little: lung slides along the wall, so vessels are the better landmarks."""
+_BULK_SAMPLES = 7
+_BULK_WEIGHT = 0.15
+"""Wide structures get this low weight: lung slides along the wall, so vessels are the better landmarks."""
 _UNEXPLAINED = 0.05
 """The share of the variance that even the right shift leaves, from sampling and breathing."""
 _MIN_OVERLAP = 0.4
-_TIE_BONUS, _TIE_RANGE_MM = 0.6, 15.0
+_TIE_BONUS = 0.6
+_TIE_RANGE_MM = 15.0
 """Favours the smaller move where the anatomy says little, as along a featureless wall."""
 
 
@@ -77,7 +79,7 @@ def match_around(
 
 
 def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm: float) -> _Block:
-    """A box along L, P and S."""
+    """The CT resampled in a box whose axes run along L, P and S."""
     counts = (half_widths_mm // pitch_mm).astype(int)
     grid = Grid(tuple((2 * counts + 1).tolist()), center_lps - counts * pitch_mm, np.eye(3) * pitch_mm)
     crop = volume.crop(volume.grid.box_around(center_lps, float(np.linalg.norm(half_widths_mm))))
@@ -87,7 +89,8 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
     strides = np.maximum(pitch_mm / 3 // crop.grid.spacing_kji, 1).astype(int)
     values = read_hounsfield(crop.voxels[:: strides[0], :: strides[1], :: strides[2]], SOFT_TISSUE_HU)
     values = ndimage.gaussian_filter(values, pitch_mm / 2 / (strides * crop.grid.spacing_kji), truncate=2)
-    linear, offset = crop.grid.lps_to_kji * pitch_mm / strides[:, None], crop.grid.to_kji(grid.origin_lps) / strides
+    linear = crop.grid.lps_to_kji * pitch_mm / strides[:, None]
+    offset = crop.grid.to_kji(grid.origin_lps) / strides
     samples = ndimage.affine_transform(values, linear, offset, grid.shape, order=1, cval=np.nan)
     is_valid = np.isfinite(samples)
     margin = _BULK_SAMPLES // 2  # what is out of sight may be dense, so a sliver of wall at the edge is bulk too
@@ -99,9 +102,15 @@ def _sample(volume: Volume, center_lps: Floats, half_widths_mm: Floats, pitch_mm
 def _best_match(
     block: _Block, window: _Block, nodules: Sequence[Ellipsoid], guess_lps: Floats, reach_mm: float
 ) -> Match:
-    """The detail votes, and so does the anatomy less the nodules: one that has gone must not be matched to another."""
-    grid, anatomy = block.grid, block.is_valid.copy()
-    points_lps, pitch_mm = grid.points_lps(), grid.spacing_kji[0]
+    """The shift, within ``reach_mm`` of the guess, at which the block best matches the window.
+
+    The block is correlated twice, with and without its nodules, and the scores are summed. With the nodules alone, one
+    that has gone would be matched to a neighbour.
+    """
+    grid = block.grid
+    anatomy = block.is_valid.copy()
+    points_lps = grid.points_lps()
+    pitch_mm = grid.spacing_kji[0]
     for nodule in nodules:
         anatomy &= np.linalg.norm(points_lps - nodule.center, axis=-1) > 1.3 * nodule.radii[0] + pitch_mm
     whole = _correlations(window.detail, block.detail, window.is_valid, block.is_valid)

@@ -76,8 +76,9 @@ class Scan:
         return lung_level(self.patch(center_mm, reach_mm / 9, 19, SOFT_TISSUE_HU).values)
 
     def patch(self, center_mm: Floats, pitch_mm: float, size: int, ceiling_hu: float, blur_mm: float = 0) -> Patch:
-        """Clipped before it is smoothed, so that what is brighter than the nodule cannot outshine it."""
-        origin_mm, width_mm = center_mm - (size - 1) / 2 * pitch_mm, max(pitch_mm, blur_mm)
+        """A resampled cube of the CT, clipped at ``ceiling_hu`` first so that bone does not blur into a nodule."""
+        origin_mm = center_mm - (size - 1) / 2 * pitch_mm
+        width_mm = max(pitch_mm, blur_mm)
         box = self.box(origin_mm - width_mm, origin_mm + (size - 1) * pitch_mm + width_mm)
         # Two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
         strides = np.maximum(pitch_mm / 2 // self.spacing_mm, 1).astype(int).tolist()

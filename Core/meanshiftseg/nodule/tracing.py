@@ -17,8 +17,12 @@ from meanshiftseg.nodule.outline import Guides, Outline
 from meanshiftseg.nodule.scan import Patch, Scan
 
 # Distances along a ray, in radii of the ellipsoid.
-_INSIDE, _CAVITY_WALL, _OUTSIDE = (0.45, 0.6), (0.75, 0.9), (1.2, 1.475, 1.75)
-_RAY_START, _RAY_STEP, _RAY_STOP = 0.25, 0.07, 2.0
+_INSIDE = (0.45, 0.6)
+_CAVITY_WALL = (0.75, 0.9)
+_OUTSIDE = (1.2, 1.475, 1.75)
+_RAY_START = 0.25
+_RAY_STEP = 0.07
+_RAY_STOP = 2.0
 _TOLERATED_DIP = 0.035
 """Depth times length of the largest dark gap that a ray crosses, such as an airway, over contrast times radius."""
 
@@ -55,7 +59,8 @@ def trace_outline(patch: Patch, prior: Ellipsoid, guides: Guides, height: float 
         patch.values, patch.index_of(prior.center), spokes_mm / patch.pitch_mm,
         _RAY_START, _RAY_STEP, _RAY_STOP, level_hu, _TOLERATED_DIP * contrast_hu, edges,
     )  # fmt: skip
-    ends, limits = edges[:, 0], _cut_limits(guides, prior.center, spokes_mm)
+    ends = edges[:, 0]
+    limits = _cut_limits(guides, prior.center, spokes_mm)
     free_ends = _free_ends(ends * (ends <= limits), edges[:, 1:] @ frame_mm)
     is_free = free_ends > 0
     if np.count_nonzero(is_free) < _MIN_FREE_RAYS:
@@ -68,12 +73,13 @@ def trace_outline(patch: Patch, prior: Ellipsoid, guides: Guides, height: float 
 
 
 def refine_outline(scan: Scan, sketch: Outline, guides: Guides, ceiling_hu: float = SOFT_TISSUE_HU) -> Outline:
-    """Trace again in samples centred, scaled and clipped to suit the outline, which frees it from the click."""
+    """Trace again in a patch fitted to the outline, so that the result no longer depends on where the click was."""
     # The sketch saw the CT clipped at the click's attenuation, which is too low after a click on the rim.
     prior = sketch.ellipsoid
     unclipped = scan.patch(prior.center, max(prior.radii[0] / 5, _MIN_PITCH_MM), 9, ceiling_hu)
     floor_hu = quantile(unclipped.along(prior.center, rays.DIRECTIONS * prior.radii @ prior.axes, _INSIDE), 0.15)
-    outline, nodule_hu = sketch, max(sketch.nodule_hu, floor_hu)
+    outline = sketch
+    nodule_hu = max(sketch.nodule_hu, floor_hu)
     for _ in range(_REFINEMENTS):
         prior = outline.ellipsoid
         pitch_mm = max(prior.mean_radius / _SAMPLES_PER_RADIUS, prior.radii[0] / 15, _MIN_PITCH_MM)
@@ -88,14 +94,15 @@ def refine_outline(scan: Scan, sketch: Outline, guides: Guides, ceiling_hu: floa
 def _levels(patch: Patch, center_mm: Floats, spokes_mm: Floats) -> tuple[float, float]:
     """The attenuation of the lung and of the nodule."""
     profiles = patch.along(center_mm, spokes_mm, (*_INSIDE, *_CAVITY_WALL, *_OUTSIDE)).T.copy()
-    body, outside = profiles[: -len(_OUTSIDE)], profiles[-len(_OUTSIDE) :]
+    body = profiles[: -len(_OUTSIDE)]
+    outside = profiles[-len(_OUTSIDE) :]
     # Just under half of the directions lead to lung even on a flat wall.
     lung_hu = quantile(outside.sum(axis=0), 0.45) / len(outside)
     return lung_hu, max(quantile(body[: len(_INSIDE)], 0.55), quantile(body.max(axis=0), 0.5))
 
 
 def _free_ends(ends: Floats, normals: Floats) -> Floats:
-    """Zero for the rays that graze a surface, or that run much farther than their neighbours."""
+    """Each ray's end, or zero if the ray grazes a surface or runs much farther than its neighbours."""
     faces_ray = np.vecdot(normals, rays.DIRECTIONS) > _MIN_FACING_COSINE * np.sqrt(np.vecdot(normals, normals))
     free_ends = np.empty(len(ends))
     kernels.drop_spikes(ends * faces_ray, rays.NEIGHBOURS, _MAX_SPIKE_RATIO, _MIN_FREE_NEIGHBOURS, free_ends)
@@ -111,7 +118,7 @@ def _cut_limits(guides: Guides, center_mm: Floats, spokes_mm: Floats) -> Floats:
 
 
 def _reach_for(point: Floats, ends: Floats, free_ends: Floats) -> None:
-    """Trust every end on the way to an included point, and take the hull at least that far."""
+    """Extend ``free_ends`` in place, so that the outline reaches an included point."""
     distance = np.linalg.norm(point)
     cosines = rays.DIRECTIONS @ point / distance
     towards = (cosines > _INCLUDE_COSINE) & (ends < distance + 0.5)
@@ -121,7 +128,8 @@ def _reach_for(point: Floats, ends: Floats, free_ends: Floats) -> None:
 
 
 def _moment_ellipsoid(center_mm: Floats, spokes_mm: Floats, radii: Floats) -> Ellipsoid:
-    ends_mm, volumes = radii[:, None] * spokes_mm, radii * radii * radii  # each ray stands for a thin cone
+    ends_mm = radii[:, None] * spokes_mm
+    volumes = radii * radii * radii  # each ray stands for a thin cone
     shares = volumes / volumes.sum()
     mean_mm = 3 / 4 * shares @ ends_mm
     covariance = 3 / 5 * (ends_mm.T * shares) @ ends_mm - mean_mm[:, None] * mean_mm

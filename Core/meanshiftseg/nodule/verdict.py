@@ -12,11 +12,14 @@ from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.outline import Outline
 
 _CLICK_TOLERANCE_MM = 2.0
-_MAX_SPUR_IN_RADII, _MIN_SPUR_HEIGHT = 0.7, 0.35
-_MIN_CONTRAST_HU, _SURE_CONTRAST_HU = 50.0, 100.0
+_MAX_SPUR_IN_RADII = 0.7
+_MIN_SPUR_HEIGHT = 0.35
+_MIN_CONTRAST_HU = 50.0
+_SURE_CONTRAST_HU = 100.0
 _DIAMETER_RANGE_MM = (2.4, 44.0)
 """Of the half-height outline, for nodules of 3 to 40 mm."""
-_MIN_DISTINCTNESS, _SURE_DISTINCTNESS = -0.35, 0.12
+_MIN_DISTINCTNESS = -0.35
+_SURE_DISTINCTNESS = 0.12
 _ELONGATION_WEIGHT = 0.15
 _BEYOND = (1.5, 1.9)
 """Where to look past the outline for more of the same tissue, in outline radii."""
@@ -79,7 +82,8 @@ def reaches(outline: Outline, seed_mm: Floats) -> bool:
 
 def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, Reason | None]:
     """The status, with the reason unless it is accepted."""
-    shape, diameter_mm = Shape.of(outline), 2 * outline.ellipsoid.mean_radius
+    shape = Shape.of(outline)
+    diameter_mm = 2 * outline.ellipsoid.mean_radius
     too_faint = Reason(Code.FAINT, {"contrast_hu": float(outline.contrast_hu)})
     if not reaches(outline, seed_mm):
         return Status.FAILED, Reason(Code.MISSES_CLICK)

@@ -22,16 +22,19 @@ _RISE_PER_CALCIUM_HU = 0.15e-3
 _MAX_CALCIUM_HU = 1100.0
 # Slices are smoothed by this much, and more for ground glass, which is mottled.
 _DENOISE_MM = 0.5
-_FAINT_HU, _FAINT_DENOISE_IN_RADII = 600.0, 0.2
+_FAINT_HU = 600.0
+_FAINT_DENOISE_IN_RADII = 0.2
 # Every voxel counts within this part of the outline's radius, or this deep under a ray's end, which keeps cavities.
-_CORE_SHARE, _CORE_DEPTH_MM = 0.6, 1.0
+_CORE_SHARE = 0.6
+_CORE_DEPTH_MM = 1.0
 
 
 def outline_voxels(scan: Scan, outline: Outline, guides: Guides, lung_hu: float) -> Volume:
     """The nodule's mask, on a crop of the scan's axial view. ``lung_hu`` is the level of the lung around it."""
     lung_hu = min(lung_hu, outline.lung_hu)
     foot = trace_outline(outline.patch, outline.ellipsoid, guides, _FOOT_HEIGHT) or outline
-    spokes_mm, margin_mm = foot.spokes_mm, (1 - _MIN_FILL) / _RISE_PER_MM
+    spokes_mm = foot.spokes_mm
+    margin_mm = (1 - _MIN_FILL) / _RISE_PER_MM
     box = scan.box(
         foot.center_mm + spokes_mm.min(axis=0) - margin_mm, foot.center_mm + spokes_mm.max(axis=0) + margin_mm
     )
@@ -59,7 +62,8 @@ def outline_voxels(scan: Scan, outline: Outline, guides: Guides, lung_hu: float)
 def _locate(scan: Scan, box: Box, outline: Outline) -> tuple[Array, Floats]:
     """For each voxel of the box, its ray and how far it lies outside the outline."""
     shape = [part.stop - part.start for part in box]
-    ray, excess_mm = np.empty(shape, np.intp), np.empty(shape, np.float32)
+    ray = np.empty(shape, np.intp)
+    excess_mm = np.empty(shape, np.float32)
     offset_mm = np.array([part.start for part in box]) * scan.spacing_mm - outline.center_mm
     to_frame = np.linalg.inv(outline.frame_mm)
     kernels.locate_voxels(
@@ -72,7 +76,8 @@ def _locate(scan: Scan, box: Box, outline: Outline) -> tuple[Array, Floats]:
 def _guided(inside: Bools, positions_mm: Floats, center_mm: Floats, guides: Guides, spacing_mm: Floats) -> Bools:
     for point_mm in guides.include_mm:
         # However dark the way there is, an included point is joined to the centre.
-        spoke_mm, offsets_mm = point_mm - center_mm, positions_mm - center_mm
+        spoke_mm = point_mm - center_mm
+        offsets_mm = positions_mm - center_mm
         along = (offsets_mm @ spoke_mm / (spoke_mm @ spoke_mm + 1e-9)).clip(0, 1)
         inside = inside | (np.linalg.norm((offsets_mm - along[..., None] * spoke_mm) / spacing_mm, axis=-1) <= 1)
     for normal, offset_mm in guides.cuts:

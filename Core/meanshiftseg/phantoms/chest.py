@@ -13,7 +13,9 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 
-_LUNG_HU, _TISSUE_HU, _BONE_HU = -850.0, 30.0, 700.0
+_LUNG_HU = -850.0
+_TISSUE_HU = 30.0
+_BONE_HU = 700.0
 _BLUR_MM = 0.45
 _SAMPLE_MM = 0.45
 
@@ -94,7 +96,8 @@ def chest_ct(
 
 def wall_attached_nodule() -> Phantom:
     """A 12 mm nodule sunk 2 mm into the chest wall, with a rib behind it and a vessel running into it."""
-    radius_mm, sunk_mm = 6.0, 2.0
+    radius_mm = 6.0
+    sunk_mm = 2.0
     parts = [
         tube((0, 0, 0), (-1, 0.5, 0.15), 1.0),
         tube((-14, -12, 0), (0.2, 0.3, 1), 1.4),
@@ -110,7 +113,8 @@ def wall_attached_nodule() -> Phantom:
 
 def two_nodules() -> Phantom:
     """A 10 mm solid nodule and a 14 mm ground-glass one, beside a wall and a vessel."""
-    centers_lps, radii_mm = ((-14.0, -8.0, 0.0), (8.0, 10.0, 0.0)), (5.0, 7.0)
+    centers_lps = ((-14.0, -8.0, 0.0), (8.0, 10.0, 0.0))
+    radii_mm = (5.0, 7.0)
     parts = [
         tube((4, -16, 0), (0.3, 0.1, 1), 1.5),
         ball(centers_lps[0], radii_mm[0]),

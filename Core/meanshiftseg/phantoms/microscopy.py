@@ -13,9 +13,13 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
 
-_WAVELENGTH, _REFRACTIVE_INDEX = 0.46, 1.515  # DAPI, under oil
-_PHOTONS, _STRAY_LIGHT = 800, 0.025
-_CAMERA_OFFSET, _READ_NOISE = 100, 3
+# DAPI, under oil.
+_WAVELENGTH = 0.46
+_REFRACTIVE_INDEX = 1.515
+_PHOTONS = 800
+_STRAY_LIGHT = 0.025
+_CAMERA_OFFSET = 100
+_READ_NOISE = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,8 @@ def pictures(paths: Iterable[Path], caption: str) -> str:
 
 
 def later_verdict(row: Mapping[str, Any]) -> str:
-    status, reason = row.get("follow_up_status"), escape(row.get("follow_up_reason", ""))
+    status = row.get("follow_up_status")
+    reason = escape(row.get("follow_up_reason", ""))
     return f'<p class="reason">Later scan, below: {badge(status)} {reason}</p>' if status else ""
 
 

@@ -11,7 +11,8 @@ from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.result import Result, Status
 
-_SIDE, _GAP = 200, 4
+_SIDE = 200
+_GAP = 4
 _SEED_MARKER = f'<path d="M{_SIDE / 2} {_SIDE / 2}m-12 0h8m8 0h8m-12-12v8m0 8v8" stroke="#ff5c5c" stroke-width="1.5"/>'
 _MOST_PIXELS = 128
 _LUNG_WINDOW_HU = (-1100.0, 500.0)

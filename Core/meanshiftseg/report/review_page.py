@@ -71,7 +71,8 @@ def _urgency(row: Row) -> int:
 
 
 def _row(entry: Entry, urgency: int, headlines: Sequence[str]) -> str:
-    row, case = entry.row, escape(entry.row["case"])
+    row = entry.row
+    case = escape(entry.row["case"])
     pictures = page.pictures(entry.pictures, row.get("name", ""))
     title = f'<a href="{quote(entry.link)}">{case}</a>' if entry.link else case
     verdict = f"{page.badge(row['status'])}<small>{escape(row['reason'])}</small>"

@@ -24,7 +24,8 @@ _OVERVIEW_ZOOMS = (1, 2.5, 6)
 _SAMPLES = 8
 _SURVEY_CLARITY = 2.0  # at some size, noise always offers a blob that is barely clear
 _FURTHER_LIKELIHOOD = 1.7
-_MIN_EVIDENCE, _SURE_CLARITY = 0.95, 3.0
+_MIN_EVIDENCE = 0.95
+_SURE_CLARITY = 3.0
 _MIN_CONTRAST = 0.1  # of the typical object's
 _MIN_SIZE = 0.45  # of the radius
 
@@ -35,7 +36,8 @@ def find_seeds(
     """A seed in each object that is not yet an obstacle, and the parameters with radius and polarity filled in."""
     try:
         parameters = _surveyed(image, parameters, progress)
-        radius, polarity = parameters.radius, parameters.polarity
+        radius = parameters.radius
+        polarity = parameters.polarity
         if radius is None:
             return [], parameters
         cells = covering_cells(image.grid, max(radius / _CELLS_PER_RADIUS, image.grid.spacing_kji.min()))
@@ -65,7 +67,7 @@ def shared_radius(image: Volume, seeds: Floats, polarity: str, progress: Progres
 
 
 def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress | None) -> SurfaceParameters:
-    """Take what the user left open from the most striking objects in an overview of the whole image."""
+    """Estimate any missing radius or polarity from the clearest objects in an overview of the whole image."""
     radius = parameters.radius
     if radius and parameters.polarity != "auto":
         return parameters
@@ -74,7 +76,8 @@ def _surveyed(image: Volume, parameters: SurfaceParameters, progress: Progress |
     polarities = ("bright", "dark") if parameters.polarity == "auto" else (parameters.polarity,)
 
     def samples(view: tuple[float, str]) -> list[Blob | None]:
-        cells, polarity = covering_cells(image.grid, view[0]), view[1]
+        cells = covering_cells(image.grid, view[0])
+        polarity = view[1]
         points = cells.to_lps(band_passed(image, cells, *SIGNS[polarity])[1][:_SAMPLES])
         return [
             locate(image, at, radius, polarity) if radius else locate_any_size(image, at, polarity) for at in points
@@ -109,12 +112,13 @@ def _objects_at(image: Volume, modes: Floats, radius: float, polarity: str) -> l
 
 
 def _convincing(blobs: Sequence[Blob]) -> list[Blob]:
-    """The smaller and dimmer a blob is than most, the clearer its edge must be."""
+    """The blobs that pass as objects. The smaller and dimmer one is than most, the clearer its edge must be."""
     if not blobs:
         return []
     contrasts, volumes, clarities = np.array([(blob.contrast, blob.ellipsoid.volume, blob.clarity) for blob in blobs]).T
     light = contrasts * volumes
-    contrasts, volumes = contrasts / _weighted_median(contrasts, light), volumes / _weighted_median(volumes, light)
+    contrasts = contrasts / _weighted_median(contrasts, light)
+    volumes = volumes / _weighted_median(volumes, light)
     is_evident = (clarities * volumes * np.cbrt(contrasts) >= _MIN_EVIDENCE) | (clarities >= _SURE_CLARITY)
     return list(compress(blobs, is_evident & (contrasts >= _MIN_CONTRAST)))
 

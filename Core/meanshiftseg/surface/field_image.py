@@ -29,7 +29,8 @@ def field_image(surfaces: Surface | Sequence[Surface]) -> sitk.Image:
             _("There is no field to show: every seed failed, or the run had too many to keep their fields.")
         )
     grid = _common_grid([field.cells for field in fields])
-    vectors, nearest = np.zeros((*grid.shape, 3), np.float32), np.full(grid.shape, np.inf, np.float32)
+    vectors = np.zeros((*grid.shape, 3), np.float32)
+    nearest = np.full(grid.shape, np.inf, np.float32)
     for field in fields:
         _paste(field, Volume(vectors, grid), nearest)
     return Volume(vectors, grid, surfaces[0].unit).to_image()
@@ -38,7 +39,8 @@ def field_image(surfaces: Surface | Sequence[Surface]) -> sitk.Image:
 def _common_grid(parts: Sequence[Grid]) -> Grid:
     finest = min(parts, key=lambda part: part.voxel_volume)
     corners = finest.to_kji([part.to_lps(end) for part in parts for end in ((0, 0, 0), np.subtract(part.shape, 1))])
-    first, counts = corners.min(axis=0), np.ptp(corners, axis=0).round() + 1
+    first = corners.min(axis=0)
+    counts = np.ptp(corners, axis=0).round() + 1
     coarsening = max((counts.prod() / _MAX_CELLS) ** (1 / 3), 1)
     shape = np.ceil(counts / coarsening).astype(int)
     return Grid(tuple(shape.tolist()), finest.to_lps(first), finest.steps_lps * coarsening)

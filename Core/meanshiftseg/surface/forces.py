@@ -18,15 +18,19 @@ from meanshiftseg.surface.locate import Blob
 from meanshiftseg.surface.patch import cell_grid, in_cells, occupancy, read_under, resample, rescaled
 
 _CELLS_PER_RADIUS = 10
-_REACH, _CONCAVE_REACH = 1.7, 2.6
-_BLUR_CELLS, _BLUR_PER_GRAIN = 0.4, 0.8
-_DARKEST, _BRIGHTEST = -0.5, 1.5
+_REACH = 1.7
+_CONCAVE_REACH = 2.6
+_BLUR_CELLS = 0.4
+_BLUR_PER_GRAIN = 0.8
+_DARKEST = -0.5
+_BRIGHTEST = 1.5
 """Levels are clipped to these, with the surroundings at 0 and the object at 1, which tames bright spots."""
 _COMPRESSION = {"tight": 0.9, "generous": 40.0}
 """c in log(1 + c · level), which moves the outline down a blurred edge. A little offsets the surface's own tension."""
 _HAZE_WIDTH = 1.5  # times the blur
 _SEARCH = Search(first_width=0.15, last_width=0.1, steps=12, roundness=3.0, anchoring=0.5)
-_MU, _ITERATIONS = 0.15, 100
+_MU = 0.15
+_ITERATIONS = 100
 """Relative to the radius, these spread the field further than the paper's 300 iterations at 31 pixels per radius."""
 _CELL = np.ones(3)
 
@@ -76,7 +80,7 @@ def force_field(image: Volume, blob: Blob, parameters: SurfaceParameters, initia
 
 
 def _gradient(edges: Floats, start: Ellipsoid | Floats, distances: Floats) -> Floats:
-    """∇M, scaled by the object's own edge. A free shape's outline takes in more foreign edges, so fewer count."""
+    """∇M, scaled by the object's own edge. A free shape meets more foreign edges, so takes a lower percentile."""
     if isinstance(start, Ellipsoid):
         return edge_gradient(edges, _CELL, np.abs(distances - 1) < 0.3, percentile=95)
     near = ndimage.maximum_filter(start > 0.5, 7) & ~ndimage.minimum_filter(start > 0.5, 7)

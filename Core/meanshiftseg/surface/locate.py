@@ -18,22 +18,30 @@ from meanshiftseg.surface.patch import cell_grid, normalised, occupancy, resampl
 
 SIGNS = {"bright": (1,), "dark": (-1,), "auto": (1, -1)}
 
-_CELLS_PER_RADIUS, _REACH = 5, 3.0
-_BLUR_CELLS, _HAZE_BLUR_CELLS, _HAZE_SHARE = 0.5, 1.25, 0.8
+_CELLS_PER_RADIUS = 5
+_REACH = 3.0
+_BLUR_CELLS = 0.5
+_HAZE_BLUR_CELLS = 1.25
+_HAZE_SHARE = 0.8
 _SEARCH = Search(first_width=0.25, last_width=0.15, steps=12, roundness=5.0, anchoring=0.6)
 _FLAT_START = (0.45, 1.5, 1.5)
 """Radii along k, j and i, as shares of the expected radius: the nucleus of a cell that has spread on glass."""
 _STARTS = np.array([(0.55,) * 3, (0.75,) * 3, (1.0,) * 3, (1.3,) * 3, _FLAT_START])
-_LADDER_STARTS, _LADDER_STEP = np.array([(0.8,) * 3, (1.0,) * 3, _FLAT_START]), 1.6
+_LADDER_STARTS = np.array([(0.8,) * 3, (1.0,) * 3, _FLAT_START])
+_LADDER_STEP = 1.6
 _SHELLS = (0.5, 0.75, 0.85, 1.15, 1.25, 1.5)  # two inside, two across the edge, two outside
-_RIM, _SEED_REACH = 0.85, 1.15  # like the shells, relative to an ellipsoid's size
+# Like the shells, relative to an ellipsoid's size.
+_RIM = 0.85
+_SEED_REACH = 1.15
 _MIN_RAYS = 10
 _MIN_STANDARD_ERRORS = 12  # the contrast must exceed what a search finds in pure noise
 _ROUNDING = 1e-4  # of the range of intensities
-_CLEAR, _CLEAREST = 1.3, 10.0
+_CLEAR = 1.3
+_CLEAREST = 10.0
 _SIZE_SPREAD = 0.4
 """How far off the radius is expected to be, as a standard deviation of its logarithm."""
-_DARK_ODDS, _SHARED_ODDS = 0.5, 0.3
+_DARK_ODDS = 0.5
+_SHARED_ODDS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +98,8 @@ def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Flo
     others = np.empty((0, 3)) if seeds is None else seeds
     distances = np.linalg.norm(others - seed, axis=1) / radius
     is_near = (distances > 0) & (distances < _REACH)
-    others, is_far = others[is_near], distances[is_near] > 1
+    others = others[is_near]
+    is_far = distances[is_near] > 1
 
     def merit(blob: Blob) -> float:
         is_swallowed = blob.ellipsoid.relative_distance(others) < _RIM
@@ -98,7 +107,8 @@ def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Flo
         is_shared = is_swallowed.any() and (is_far[is_swallowed].any() or blob.ellipsoid.relative_distance(seed) > _RIM)
         return blob.likelihood(radius) * (_SHARED_ODDS if is_shared else 1)
 
-    view, best = _View(image, ball(seed, radius)), None
+    view = _View(image, ball(seed, radius))
+    best = None
     for sign in SIGNS[polarity]:
         if best is None or best.likelihood(radius) < _CLEAR:  # a clear bright object needs no second opinion
             best = max(filter(None, (best, *view.blobs(sign, _STARTS))), key=merit, default=None)
@@ -107,7 +117,8 @@ def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Flo
 
 def locate_any_size(image: Volume, seed: Floats, polarity: str) -> Blob | None:
     """The most striking object around ``seed``, from a few voxels across to the size of the image."""
-    smallest, largest = 3 * image.grid.spacing_kji.min(), (image.grid.spacing_kji * image.grid.shape).max() / 2
+    smallest = 3 * image.grid.spacing_kji.min()
+    largest = (image.grid.spacing_kji * image.grid.shape).max() / 2
     radii = smallest * _LADDER_STEP ** np.arange(max(math.log(largest / smallest, _LADDER_STEP), 1))
     views = (_View(image, ball(seed, radius)) for radius in radii)
     blobs = [blob for view in views for sign in SIGNS[polarity] for blob in view.blobs(sign, _LADDER_STARTS)]
@@ -115,7 +126,7 @@ def locate_any_size(image: Volume, seed: Floats, polarity: str) -> Blob | None:
 
 
 def blob_of(image: Volume, mask: Volume, polarity: str) -> Blob | None:
-    """The object that a boolean mask roughly covers. The mask vouches for it, so it counts as clear."""
+    """The object that a boolean mask roughly covers. It counts as clear, since a person drew it."""
     ellipsoid = equivalent_ellipsoid(mask)
     view = _View(image, ellipsoid)
     covered = occupancy(mask, view.cells) > 0.5
@@ -124,7 +135,8 @@ def blob_of(image: Volume, mask: Volume, polarity: str) -> Blob | None:
     if not (len(inner) and len(outer)):
         return None
     # A mask that is too small leaves some of the object in its surroundings, so their median will not do.
-    inside, outside = np.median(inner), {1: np.percentile(outer, 20), -1: np.percentile(outer, 80)}
+    inside = np.median(inner)
+    outside = {1: np.percentile(outer, 20), -1: np.percentile(outer, 80)}
     contrast, sign = max((sign * (inside - outside[sign]), sign) for sign in SIGNS[polarity])
     return Blob(ellipsoid, view.intensity(inside), view.intensity(outside[sign])) if contrast > _ROUNDING else None
 
@@ -143,8 +155,9 @@ class _View:
         return self._low + float(value) * (self._high - self._low)
 
     def blobs(self, sign: int, starts: Floats) -> Iterator[Blob]:
-        """What ellipsoids of some shapes settle on, from the middle; ``sign`` is -1 for dark objects."""
-        middle, sharpened = np.subtract(self.cells.shape, 1) / 2, sign * self._sharpened
+        """The blobs that ellipsoids of several shapes converge to, from the middle; ``sign`` is -1 for dark objects."""
+        middle = np.subtract(self.cells.shape, 1) / 2
+        sharpened = sign * self._sharpened
         for radii in starts * _CELLS_PER_RADIUS:
             found = settle_on_edges(sharpened, Ellipsoid(middle, np.eye(3), radii), _SEARCH)
             if found.radii[-1] > 0 and found.relative_distance(middle) < _SEED_REACH:
@@ -157,7 +170,9 @@ class _View:
         inner, falls, outer = (np.sort(part[np.isfinite(part)]) for part in parts)
         if min(len(inner), len(falls), len(outer)) < _MIN_RAYS:
             return
-        inside, outside, fall = inner[len(inner) // 2], outer[len(outer) // 4], falls.mean()
+        inside = inner[len(inner) // 2]
+        outside = outer[len(outer) // 4]
+        fall = falls.mean()
         standard_error = self._cell_noise / math.sqrt(ellipsoid.volume)
         if fall > _ROUNDING and inside - outside > max(_ROUNDING, _MIN_STANDARD_ERRORS * standard_error):
             yield Blob(

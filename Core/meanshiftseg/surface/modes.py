@@ -14,8 +14,12 @@ from meanshiftseg.meanshift.parsing import inhibit_return
 from meanshiftseg.meanshift.scale_space import build_scales
 from meanshiftseg.surface.patch import normalised, resample, voxel_noise
 
-_TILE_CELLS, _MARGIN_CELLS = 56, 6
-_FINE_BLUR, _WIDE_BLUR, _KERNEL_WIDTH = 0.8, 1.3, 0.8  # in cells
+_TILE_CELLS = 56
+_MARGIN_CELLS = 6
+# In cells.
+_FINE_BLUR = 0.8
+_WIDE_BLUR = 1.3
+_KERNEL_WIDTH = 0.8
 _MODES_PER_PEAK = 3
 _MIN_SHARE_OF_HIGHEST = 0.03
 _MIN_SIGNAL_TO_NOISE = 3.0

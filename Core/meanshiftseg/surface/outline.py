@@ -89,7 +89,8 @@ def _curvature(mesh: Mesh, radius: float, unit: str | None) -> dict[str, float]:
     """The paper's radii of 1 to 3 µm and under 1 µm, for nuclei of 2 µm, are taken relative to ``radius``."""
     measurements = {}
     for band, radii in height_bands(mesh).items():
-        regular, sharp = (np.abs(radii / radius - 1) <= 0.5).sum(), (radii < radius / 2).sum()
+        regular = (np.abs(radii / radius - 1) <= 0.5).sum()
+        sharp = (radii < radius / 2).sum()
         measurements[with_unit(f"local_radius_{band}", unit)] = float(np.median(radii)) if len(radii) else np.nan
         measurements[f"regular_share_{band}"] = float(regular / max(regular + sharp, 1))
     return measurements

@@ -27,7 +27,8 @@ def cell_grid(image: Grid, around: Ellipsoid, reach: float, cell: float) -> Grid
     steps_lps = _cell_steps(image, cell)
     radii_kji = np.linalg.norm(np.linalg.solve(steps_lps, around.axes.T * around.radii), axis=1)
     coarsening = max(np.cbrt(np.prod(2 * reach * radii_kji + 3) / _MAX_CELLS), 1)  # for a long, thin, oblique shape
-    half, steps_lps = np.ceil(reach * radii_kji / coarsening - 1e-6).astype(int), steps_lps * coarsening
+    half = np.ceil(reach * radii_kji / coarsening - 1e-6).astype(int)
+    steps_lps = steps_lps * coarsening
     return Grid(tuple((2 * half + 1).tolist()), around.center - steps_lps @ half, steps_lps)
 
 
@@ -112,16 +113,21 @@ def _blur_rows(rows: Floats, first: float, step: float, count: int, blur: float)
     """Row n is a Gaussian mean of the rows, taken as slabs, around the position ``first + n * step``."""
     length, width = rows.shape
     sigma = max(blur * step, _MIN_BLUR_VOXELS)
-    reach, scale = math.ceil(_KERNEL_REACH * sigma), 1 / (sigma * math.sqrt(2))
+    reach = math.ceil(_KERNEL_REACH * sigma)
+    scale = 1 / (sigma * math.sqrt(2))
     blurred = np.empty((count, width), np.float32)
     for n in range(count):
-        position, sums = first + n * step, blurred[n]
+        position = first + n * step
+        sums = blurred[n]
         is_outside = abs(position - (length - 1) / 2) > length / 2 + _OVERHANG_CELLS * step
         sums.fill(np.nan if is_outside else 0.0)
-        nearest, below = math.floor(position + 0.5), -1.0
+        nearest = math.floor(position + 0.5)
+        below = -1.0
         for row in range(nearest - reach, nearest + reach + 1):
             above = math.erf((row + 0.5 - position) * scale) if row < nearest + reach else 1.0
-            weight, values, below = np.float32((above - below) / 2), rows[min(max(row, 0), length - 1)], above
+            weight = np.float32((above - below) / 2)
+            values = rows[min(max(row, 0), length - 1)]
+            below = above
             for at in range(width):
                 sums[at] += weight * values[at]
     return blurred

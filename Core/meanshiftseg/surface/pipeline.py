@@ -77,7 +77,8 @@ def segment_surfaces(
     -------
     A surface per seed, in order. A poor fit is doubtful or failed, with a reason; bad input raises ``InputError``.
     """
-    parameters, volume = parameters.updated(settings), Volume.of(image)
+    parameters = parameters.updated(settings)
+    volume = Volume.of(image)
     volume = replace(volume, unit=parameters.unit or volume.unit)
     _check_radius(parameters.radius, volume.grid)
     is_unseeded = seeds is None
@@ -116,7 +117,8 @@ def resmooth(
     points = np.reshape([checked_point(surface.seed, volume.grid) for surface in surfaces], (-1, 3))
 
     def again(n: int) -> Surface:
-        surface, parameters = surfaces[n], replace(surfaces[n].parameters, smoothness=smoothness)
+        surface = surfaces[n]
+        parameters = replace(surfaces[n].parameters, smoothness=smoothness)
         if surface.forces:
             return outline(volume, surface.seed, surface.forces, parameters)
         return _segment(volume, surface.seed, parameters, points) if surface.outline else surface
@@ -135,7 +137,8 @@ def _per_seed(values: Sequence[Item | None] | None, seeds: Sized, name: str) -> 
 
 
 def _check_radius(radius: float | None, grid: Grid) -> None:
-    smallest, largest = grid.spacing_kji.min(), (grid.spacing_kji * grid.shape).max()
+    smallest = grid.spacing_kji.min()
+    largest = (grid.spacing_kji * grid.shape).max()
     if radius is not None and not smallest <= radius <= largest:
         raise InputError(
             _(
@@ -154,7 +157,9 @@ def _segment(
     usual_radius: float | None = None,
 ) -> Surface:
     """One object, without regard to the voxels that its neighbours claim."""
-    axial, radius, polarity = volume.axial(), parameters.radius, parameters.polarity
+    axial = volume.axial()
+    radius = parameters.radius
+    polarity = parameters.polarity
     if initial:
         initial = initial.axial()
         blob = blob_of(axial, initial, polarity)

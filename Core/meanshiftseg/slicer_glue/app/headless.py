@@ -8,7 +8,8 @@ from meanshiftseg.cli.main import main
 from meanshiftseg.errors import InputError
 from meanshiftseg.slicer_glue.app.packages import require_packages
 
-_NOT_PROCESSED, _BAD_INPUT = 1, 2
+_NOT_PROCESSED = 1
+_BAD_INPUT = 2
 
 
 def run() -> NoReturn:

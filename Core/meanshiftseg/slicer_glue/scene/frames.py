@@ -146,7 +146,8 @@ def _flat_planes(ijk_to_source: vtkGeneralTransform, shape: tuple[int, ...]) -> 
     """
     rows, columns = (np.linspace(0, max(length - 1, 1), length // _PROBE_GAP_VOXELS + 3) for length in shape[1:])
     k, j, i = np.meshgrid(np.arange(shape[0]), rows, columns, indexing="ij")
-    probes, moved = vtkPoints(), vtkPoints()
+    probes = vtkPoints()
+    moved = vtkPoints()
     probes.SetData(numpy_to_vtk(np.stack([i, j, k], axis=-1).reshape(-1, 3)))
     moved.SetDataTypeToDouble()
     ijk_to_source.TransformPoints(probes, moved)

@@ -46,7 +46,7 @@ class StudyNode:
     Attributes
     ----------
     checked_at
-        For each scan that has been drawn since the scene was opened: its volume's modification time when it was last looked at.
+        For each scan drawn since the scene was opened: its volume's modification time when it was last looked at.
     """
 
     def __init__(self, node: vtkMRMLScriptedModuleNode, study: Study) -> None:

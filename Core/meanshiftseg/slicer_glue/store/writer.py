@@ -130,7 +130,8 @@ class SceneWriter:
     def _carry_own_segmentation(self, segments: Segments) -> None:
         """All that was drawn in it was drawn on this volume, so all of it follows the volume."""
         workspace = self._workspace
-        before, after = self._former_grid, workspace.scan.grid
+        before = self._former_grid
+        after = workspace.scan.grid
         has_moved_whole = before.shape == after.shape and PlacedVolume(workspace.get(VOLUME)).to_world.is_linear
         is_left_behind = self._has_new_lattice() and segments.lie_on(before) and not is_placed_anew(workspace)
         if has_moved_whole and is_left_behind and workspace.get(SEGMENTATION).GetAttribute(MADE_BY):
