@@ -16,7 +16,6 @@ from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
 from meanshiftseg.slicer_glue.segmenting import Segmenter, prepare_run
 from meanshiftseg.slicer_glue.store.painter import Painter
 from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
-from meanshiftseg.slicer_glue.store.volume_changes import note_transform
 from meanshiftseg.slicer_glue.views.visibility import show_each_on_its_scan
 from meanshiftseg.slicer_glue.workspace import VOLUME, Record, Workspace
 from meanshiftseg.study.follow_up import find_in_later_scan, with_follow_up
@@ -108,7 +107,6 @@ class PriorMeanShiftLogic(SegmentationLogic):
         if later is None:
             workspace.study_node.store(replace(workspace.study, scans=(*workspace.study.scans, scan)))
             later = Workspace.create(self.presentation, workspace.study_node, index, {VOLUME: laterVolumeNode})
-            note_transform(later)
         study = with_follow_up(later.study.with_scan(index, days=days or later.scan.days), index, found)
         SceneSynchronizer(later).commit(study)
         records = [record for record in later.records() if record.number in found]

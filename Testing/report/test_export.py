@@ -21,7 +21,7 @@ from meanshiftseg.phantoms.microscopy import widefield_nucleus
 from meanshiftseg.study.methods import SURFACE
 from meanshiftseg.study.pipeline import Run, observed
 from meanshiftseg.study.scan import Stack
-from meanshiftseg.study.table import default_color
+from meanshiftseg.study.study import default_color
 from meanshiftseg.surface.pipeline import field_image
 from slicer_host.mrml import empty_scene, slicer
 from support.runs import (

@@ -11,7 +11,7 @@ from meanshiftseg.phantoms.chest import ball, chest_ct
 from meanshiftseg.slicer_glue.scene.segments import SegmentContent, Segments
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume, add_volume
 from meanshiftseg.slicer_glue.views.labels import ScanLabels
-from meanshiftseg.study.table import default_color
+from meanshiftseg.study.study import default_color
 from slicer_host import user, views
 from slicer_host.application import settle
 from support.scene import assert_consistent

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from meanshiftseg.files.messages import one_line
 from meanshiftseg.files.nrrd import gzip_planes, nrrd_header
 from meanshiftseg.files.reading import refusing_damage
 from meanshiftseg.geometry.arrays import Array, Box
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.labels import label_regions
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.study.scan import Scan
 from meanshiftseg.study.table import Entry
@@ -42,7 +42,7 @@ def read_labels(path: Path) -> Labels:
         image = sitk.ReadImage(str(path), imageIO="NrrdImageIO")
         layer_count = image.GetNumberOfComponentsPerPixel()
         images = [sitk.VectorIndexSelectionCast(image, n) for n in range(layer_count)] if layer_count > 1 else [image]
-        layers = [_regions(Volume.of(each)) for each in images]
+        layers = [label_regions(Volume.of(each)) for each in images]
         grid = Volume.of(images[0]).grid
         fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
         prefixes = [key.removesuffix("ID") for key in fields if re.fullmatch(r"Segment\d+_ID", key)]
@@ -54,12 +54,6 @@ def read_labels(path: Path) -> Labels:
             if region := layers[int(fields[f"{prefix}Layer"])].get(int(fields[f"{prefix}LabelValue"])):
                 segments.append(Segment(int(ours[1]) if ours else None, region, fields.get(f"{prefix}Name", "")))
         return Labels(grid, segments)
-
-
-def _regions(layer: Volume) -> dict[int, Volume]:
-    used = layer.trimmed()
-    boxes = ndimage.find_objects(used.voxels.astype(np.int32))
-    return {label: used.crop(box).with_voxels(used.voxels[box] == label) for label, box in enumerate(boxes, 1) if box}
 
 
 class LabelMap:

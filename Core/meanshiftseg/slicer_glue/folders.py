@@ -20,7 +20,6 @@ from meanshiftseg.slicer_glue.scene.nodes import nodes_of_class
 from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume, add_volume
 from meanshiftseg.slicer_glue.store.study_node import StudyNode
 from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
-from meanshiftseg.slicer_glue.store.volume_changes import note_transform
 from meanshiftseg.slicer_glue.workspace import VOLUME, Workspace
 from meanshiftseg.store.folder import StudyFolder
 from meanshiftseg.study.placement import is_image_of
@@ -94,7 +93,6 @@ def load_study(
         if volume.local.unit is None and not study.method.is_for_lung_ct:
             volume.node.SetAttribute(UNIT_ATTRIBUTE, study.scans[index].unit)
         workspaces[index] = Workspace.create(presentation, study_node, index, {VOLUME: volume.node})
-        note_transform(workspaces[index])
     SceneSynchronizer(workspaces[folder.top_index]).commit(study, joins_last_step=True)
     study_node.note_as_seen(_digests(study))
     return workspaces[folder.top_index]

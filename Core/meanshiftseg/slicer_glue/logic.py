@@ -29,7 +29,6 @@ from meanshiftseg.slicer_glue.store import format_1
 from meanshiftseg.slicer_glue.store.seed_changes import NewSeed, seed_changes
 from meanshiftseg.slicer_glue.store.study_node import StudyNode, check_format
 from meanshiftseg.slicer_glue.store.synchronizer import SceneSynchronizer
-from meanshiftseg.slicer_glue.store.volume_changes import note_transform
 from meanshiftseg.slicer_glue.store.writer import restore_points
 from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, TABLE, VOLUME, Record, Workspace
 from meanshiftseg.study.observation import Decision, Observation, Review
@@ -79,9 +78,7 @@ class SegmentationLogic:
     def createWorkspace(self, nodes: Mapping[str, vtkMRMLNode | None], parameters: Parameters) -> Workspace:
         """A new study, with the volume among ``nodes`` as its first scan."""
         study = Study(self.method, (self._scanOf(PlacedVolume(nodes[VOLUME]), parameters),))
-        workspace = Workspace.create(self.presentation, StudyNode.create(self.scene, study), 0, nodes)
-        note_transform(workspace)
-        return workspace
+        return Workspace.create(self.presentation, StudyNode.create(self.scene, study), 0, nodes)
 
     def run(
         self,

@@ -32,6 +32,7 @@ EXCLUDE = "Exclude"
 SEGMENTATION = "Segmentation"
 TABLE = "Table"
 STUDY = "Study"
+VOLUME_TRANSFORM = "VolumeTransform"
 
 _FOLDER_UID = "MeanShiftWorkspace"
 # A seed must show on a white nodule and on black lung alike.
@@ -78,6 +79,7 @@ class Workspace:
         for role, each in {**nodes, STUDY: study_node.node}.items():
             node.SetNodeReferenceID(role, each.GetID() if each else None)
         study_node.node.GetScene().AddNode(node)
+        workspace.note_transform()
         return workspace
 
     @classmethod
@@ -137,6 +139,10 @@ class Workspace:
     def get(self, role: str) -> Any:
         """The node in a role, if there is one. Its class depends on the role."""
         return self.node.GetNodeReference(role)
+
+    def note_transform(self) -> None:
+        """Remember the transform that the volume is under, to tell when it is put under another."""
+        self.node.SetNodeReferenceID(VOLUME_TRANSFORM, self.get(VOLUME).GetTransformNodeID())
 
     def ensure(self, role: str) -> Any:
         """The node in a role, made if there is none."""

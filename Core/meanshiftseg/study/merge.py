@@ -23,7 +23,7 @@ def merge(stored: Study, incoming: Study, seen: Collection[str] = ()) -> Study:
     InputError
         If both have an edit or a review of one object, and neither came from the other.
     """
-    if not any(finding.proposal or finding.has_personal_observation for finding in stored.findings):
+    if not (staying := set(_staying(stored))):
         return incoming
     unmatched = list(incoming.findings)
     findings = []
@@ -34,7 +34,7 @@ def merge(stored: Study, incoming: Study, seen: Collection[str] = ()) -> Study:
             findings.append(_joined(theirs, ours, seen))
         elif all(each.digest in seen for each in theirs.observations.values()):  # the person has deleted it
             dismissed += [theirs.proposal.click.seed] if theirs.proposal else []
-        elif _stays(theirs, stored):
+        elif theirs in staying:
             findings.append(theirs)
     findings += unmatched
     distinct = tuple(seed for n, seed in enumerate(dismissed) if not any(same_place(seed, s) for s in dismissed[:n]))
@@ -45,7 +45,7 @@ def merge(stored: Study, incoming: Study, seen: Collection[str] = ()) -> Study:
 
 def outlines_that_stay(stored: Study, seeds_lps: Sequence[Point]) -> list[Volume]:
     """Those of the first scan that a run from these seeds will stand beside, and so must leave their voxels to."""
-    staying = [each.observations[0] for each in stored.findings if 0 in each.observations and _stays(each, stored)]
+    staying = [each.observations[0] for each in _staying(stored) if 0 in each.observations]
     return [
         each.region
         for each in staying
@@ -53,9 +53,10 @@ def outlines_that_stay(stored: Study, seeds_lps: Sequence[Point]) -> list[Volume
     ]
 
 
-def _stays(finding: Finding, stored: Study) -> bool:
+def _staying(stored: Study) -> list[Finding]:
     """What nobody has touched is a leftover of an earlier single run, unless a batch has run on the study."""
-    return finding.has_personal_observation or any(each.proposal for each in stored.findings)
+    is_batch_case = any(finding.proposal for finding in stored.findings)
+    return [finding for finding in stored.findings if is_batch_case or finding.has_personal_observation]
 
 
 def _with_source(incoming: Scan, stored: Scan) -> Scan:

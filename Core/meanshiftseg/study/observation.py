@@ -107,6 +107,11 @@ class Observation(Result):
         return self.origin is Origin.EDITED
 
     @property
+    def has_segment(self) -> bool:
+        """An outline that was erased by hand keeps its empty segment, to be painted again."""
+        return self.has_outline or self.is_edited
+
+    @property
     def is_waiting(self) -> bool:
         """Whether a cancelled run left its seed untried."""
         return self.has_reason(Code.CANCELLED)

@@ -1,5 +1,6 @@
 """A study: scans, and findings with an observation in any number of them. Every change makes a new study."""
 
+import colorsys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,20 @@ from meanshiftseg.study.observation import Observation, same_voxels
 from meanshiftseg.study.scan import Scan
 
 Color = tuple[float, float, float]
+
+# From yellow to violet. Red is kept for what was rejected or excluded.
+_FIRST_HUE = 0.13
+_HUE_RANGE = 0.7
+
+
+def default_color(number: int) -> Color:
+    """Stepping the hue by the golden ratio keeps neighbouring numbers apart.
+
+    The colour has 8 bits a channel. Slicer's Data module rounds any other, and takes 0.1 s over each of 500 segments.
+    """
+    hue = _FIRST_HUE + _HUE_RANGE * (0.618034 * (number - 1) % 1)
+    red, green, blue = (round(255 * channel) / 255 for channel in colorsys.hsv_to_rgb(hue, 0.7, 1.0))
+    return red, green, blue
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +59,10 @@ class Finding:
     observations: Mapping[int, Observation] = field(default_factory=dict)
     color: Color | None = None
     proposal: Proposal | None = None
+
+    @property
+    def shown_color(self) -> Color:
+        return self.color or default_color(self.number)
 
     @property
     def has_personal_observation(self) -> bool:

@@ -1,6 +1,5 @@
 """Everything that is derived from a study: statuses, growth and the rows of its tables. None of it is stored."""
 
-import colorsys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,9 +13,6 @@ from meanshiftseg.study.study import Color, Finding, Study
 Row = dict[str, Any]
 
 _LATER_MEASUREMENTS = ("volume_mm3", "mean_diameter_mm")
-# From yellow to violet. Red is kept for what was rejected or excluded.
-_FIRST_HUE = 0.13
-_HUE_RANGE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +37,7 @@ class Entry:
 
     @property
     def color(self) -> Color:
-        return self.finding.color or default_color(self.finding.number)
-
-
-def default_color(number: int) -> Color:
-    """Stepping the hue by the golden ratio keeps neighbouring numbers apart.
-
-    The colour has 8 bits a channel. Slicer's Data module rounds any other, and takes 0.1 s over each of 500 segments.
-    """
-    hue = _FIRST_HUE + _HUE_RANGE * (0.618034 * (number - 1) % 1)
-    red, green, blue = (round(255 * channel) / 255 for channel in colorsys.hsv_to_rgb(hue, 0.7, 1.0))
-    return red, green, blue
+        return self.finding.shown_color
 
 
 def entries(study: Study, scan_index: int) -> list[Entry]:

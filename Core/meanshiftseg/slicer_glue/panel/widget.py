@@ -278,7 +278,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         installed = _("Install the missing packages first.") if missing else ""
         ready = [idle, installed, "" if self.nodes.get(VOLUME) else _("Choose a volume first.")]
         anything = "" if records else _("Segment an object first.")
-        hasSegment = record and (record.observation.has_outline or record.observation.is_edited)
+        hasSegment = record and record.observation.has_segment
         yield ui.clickButton, ready
         yield ui.undoButton, [idle, "" if history and history.can_undo else _("There is nothing to undo.")]
         yield ui.redoButton, [idle, "" if history and history.can_redo else _("There is nothing to redo.")]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
-from scipy import ndimage
 from vtkmodules.util.numpy_support import create_vtk_array, get_vtk_array_type, vtk_to_numpy
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.labels import label_regions
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.slicer_glue.scene.frames import covering, grid_from, ijk_to_ras
 
@@ -61,9 +61,7 @@ def footprints(layer: vtkOrientedImageData) -> dict[int, Footprint]:
     if not has_voxels(layer):
         return {}
     if layer.GetMTime() not in _footprints:
-        used = layer_view(layer).trimmed()
-        boxes = ndimage.find_objects(used.voxels if used.voxels.dtype.kind in "iu" else used.voxels.astype(np.int32))
-        found = {n: Footprint.of(_label_in(used.crop(box), n)) for n, box in enumerate(boxes, 1) if box}
+        found = {label: Footprint.of(region) for label, region in label_regions(layer_view(layer)).items()}
         _remember(layer, found)
     return _footprints[layer.GetMTime()]
 

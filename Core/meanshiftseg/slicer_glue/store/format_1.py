@@ -21,7 +21,6 @@ from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
 from meanshiftseg.slicer_glue.store.links import Link, Links
 from meanshiftseg.slicer_glue.store.painter import Painter
 from meanshiftseg.slicer_glue.store.study_node import SCENE_FORMAT, StudyNode
-from meanshiftseg.slicer_glue.store.volume_changes import note_transform
 from meanshiftseg.slicer_glue.workspace import EXCLUDE, INCLUDE, SEEDS, SEGMENTATION, STUDY, VOLUME, Workspace
 from meanshiftseg.store.format_1 import coded_reasons, own_verdict, tracked
 from meanshiftseg.study.editing import edited
@@ -86,7 +85,7 @@ def _upgrade(workspace: Workspace, places: dict[str, tuple[Workspace, int]]) -> 
     workspace.node.SetNodeReferenceID(STUDY, study_node.node.GetID())
     workspace.write("scan", index)
     links.save()
-    note_transform(workspace)
+    workspace.note_transform()
     _mark_own_nodes(workspace)
 
 

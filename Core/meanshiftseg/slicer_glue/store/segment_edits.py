@@ -14,7 +14,6 @@ from meanshiftseg.slicer_glue.workspace import SEGMENTATION, VOLUME, Workspace
 from meanshiftseg.study.editing import edited
 from meanshiftseg.study.observation import Observation, same_voxels
 from meanshiftseg.study.study import Finding, Study
-from meanshiftseg.study.table import default_color
 
 _SAME_COLOR = 1e-3
 _PROBES_LPS = np.vstack([np.zeros(3), 50 * np.eye(3)])
@@ -59,7 +58,7 @@ class SegmentEditReader:
         """
         study = self._study
         observations = study.observations(self._index)
-        outlined = [number for number, each in observations.items() if each.has_outline or each.is_edited]
+        outlined = [number for number, each in observations.items() if each.has_segment]
         if self._workspace.get(SEGMENTATION) is None:
             return study.without(self._index, outlined) if outlined else study
         segments = Segments(self._workspace.get(SEGMENTATION), self._volume)
@@ -80,7 +79,7 @@ class SegmentEditReader:
         finding = self._study.by_number.get(number)
         observation = finding.observations.get(self._index) if finding else None
         footprint = segments.footprint(link.segment_id)
-        has_returned = observation is None or not (observation.has_outline or observation.is_edited)
+        has_returned = observation is None or not observation.has_segment
         if has_moved or has_returned or not link.matches(footprint):
             link.note(footprint)
             region = segments.region(link.segment_id, self._grid)
@@ -92,7 +91,7 @@ class SegmentEditReader:
         assert segment is not None
         if segment.GetName() != finding.name:
             finding = replace(finding, name=segment.GetName())
-        if math.dist(segment.GetColor(), finding.color or default_color(number)) > _SAME_COLOR:
+        if math.dist(segment.GetColor(), finding.shown_color) > _SAME_COLOR:
             finding = replace(finding, color=segment.GetColor())
         return finding
 
@@ -105,7 +104,7 @@ class SegmentEditReader:
             if number in state.by_number
             and (observation := state.by_number[number].observations.get(self._index))
             and state.scans[self._index].grid.coincides_with(self._grid)
-            and (observation.has_outline or observation.is_edited)
+            and observation.has_segment
         ]
         if not known:
             return self._study.by_number.get(number)

@@ -5,13 +5,11 @@ from dataclasses import replace
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.slicer_glue.scene.frames import FrameChange
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
-from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, Workspace
+from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, VOLUME, VOLUME_TRANSFORM, Workspace
 from meanshiftseg.study.editing import on_changed_image, untried
 from meanshiftseg.study.observation import Observation, Surroundings
 from meanshiftseg.study.placement import moved, remeasured, reoriented, with_each
 from meanshiftseg.study.study import Study
-
-_TRANSFORM = "VolumeTransform"
 
 
 def take_nodes_along(workspace: Workspace) -> None:
@@ -20,17 +18,13 @@ def take_nodes_along(workspace: Workspace) -> None:
     Putting them there by hand afterwards then changes nothing, where it would otherwise move them twice.
     """
     volume = PlacedVolume(workspace.get(VOLUME))
-    former = workspace.get(_TRANSFORM)
+    former = workspace.get(VOLUME_TRANSFORM)
     present = volume.node.GetParentTransformNode()
     if former is not present and volume.to_world.is_linear and not workspace.scan.grid.has_voxels_of(volume.grid):
         for node in filter(None, map(workspace.get, (SEGMENTATION, SEEDS, *workspace.correction_roles))):
             if node.GetParentTransformNode() is former:
                 node.SetAndObserveTransformNodeID(volume.node.GetTransformNodeID())
-    note_transform(workspace)
-
-
-def note_transform(workspace: Workspace) -> None:
-    workspace.node.SetNodeReferenceID(_TRANSFORM, workspace.get(VOLUME).GetTransformNodeID())
+    workspace.note_transform()
 
 
 def on_its_volume(workspace: Workspace, study: Study, *, check_voxels: bool) -> Study:

@@ -16,9 +16,9 @@ from meanshiftseg.slicer_glue.store.painter import Painter
 from meanshiftseg.slicer_glue.store.seed_changes import corrections_of
 from meanshiftseg.slicer_glue.store.segment_edits import is_placed_anew, segmentation_placement
 from meanshiftseg.slicer_glue.workspace import SEEDS, SEGMENTATION, TABLE, VOLUME, Workspace
-from meanshiftseg.study.observation import Observation, same_voxels
+from meanshiftseg.study.observation import same_voxels
 from meanshiftseg.study.study import Finding, Study
-from meanshiftseg.study.table import Entry, Row, default_color, entries, row
+from meanshiftseg.study.table import Entry, Row, entries, row
 
 WAITING = "waiting"
 """The status that a scene shows for a seed that a cancelled run did not reach."""
@@ -115,9 +115,9 @@ class SceneWriter:
         self._carry_own_segmentation(segments)
         for number in self._removed:
             self._links[number].is_released = self._old[number].is_edited and self._old[number].has_outline
-        failed = [each.number for each in self._changed if not _has_segment(self._new[each.number])]
+        failed = [each.number for each in self._changed if not self._new[each.number].has_segment]
         gone = [number for number in (*self._removed, *failed) if not self._links[number].is_released]
-        outlined = [each for each in self._changed if _has_segment(self._new[each.number])]
+        outlined = [each for each in self._changed if self._new[each.number].has_segment]
         rewritten = [each for each in outlined if self._needs_voxels(each, segments)]
         if rewritten and self._has_new_lattice():
             segments.use_volume_lattice([self._links[each.number].segment_id for each in rewritten])
@@ -157,7 +157,7 @@ class SceneWriter:
         return SegmentContent(
             id=self._links[finding.number].segment_id,
             name=finding.name,
-            color=finding.color or default_color(finding.number),
+            color=finding.shown_color,
             terminology=self._workspace.presentation.terminology,
             region=observation.region if observation.has_outline else None,
         )
@@ -167,15 +167,10 @@ class SceneWriter:
         segment = segments.get(link.segment_id)
         assert segment is not None
         segment.SetName(finding.name)
-        segment.SetColor(*(finding.color or default_color(finding.number)))
+        segment.SetColor(*finding.shown_color)
         if not link.is_released:
             link.note(segments.footprint(link.segment_id))
         link.is_released = False
-
-
-def _has_segment(observation: Observation) -> bool:
-    """One that was erased by hand keeps its empty segment, to be painted again."""
-    return observation.has_outline or observation.is_edited
 
 
 def _write_seeds(workspace: Workspace, links: Links, findings: Iterable[Finding]) -> None:
