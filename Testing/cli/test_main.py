@@ -167,3 +167,12 @@ def test_a_seed_that_is_on_its_nodule_in_both_systems_is_not_suspected(run, tmp_
 def test_help_is_also_a_word_since_slicers_launcher_takes_the_option(run, capsys):
     assert run("help nodule") == 0
     assert "--exclude-lps" in capsys.readouterr().out
+
+
+def test_the_demo_does_not_replace_a_correction_of_its_own_nodule(run, tmp_path, capsys):
+    run("demo --out demo")
+    assert run("nodule demo/image.nrrd --seed-lps -1 1 0.5 --exclude-lps -5 2 0 --out demo --save-image") == 0
+    before = folder_contents(tmp_path / "demo")
+    assert run("demo --out demo") == 2
+    assert "a person's work" in capsys.readouterr().err
+    assert folder_contents(tmp_path / "demo") == before

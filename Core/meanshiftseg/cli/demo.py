@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from meanshiftseg.errors import InputError
 from meanshiftseg.files.lock import holding
 from meanshiftseg.files.recipe import Extras
 from meanshiftseg.geometry.arrays import Point
@@ -33,7 +34,9 @@ def write_demo(out: Path) -> dict[Path, list[Row]]:
         nodule = _study("Wall-attached nodule", chest.image, chest.seeds, chest.volumes_mm3, NoduleParameters())
         parameters = SurfaceParameters(radius=nucleus.radius, unit="um")
         surface = _study("Widefield nucleus", nucleus.image, nucleus.seeds, nucleus.volumes_um3, parameters)
-        folder.read_for(nodule[0].method.name, nodule[1])  # refuses to replace work on another image
+        stored = folder.read_for(nodule[0].method.name, nodule[1])
+        if stored and any(finding.has_personal_observation for finding in stored.findings):
+            raise InputError(f"{folder.path.name} holds a person's work; choose another folder for the demo.")
         with folder.files.replacing() as staging:
             write_study(staging, *nodule, Extras(save_image=True))
             write_study(staging / "nucleus", *surface, Extras(save_image=True))
