@@ -36,7 +36,7 @@ GROUPS = {
 
 def balls_at_the_click(scales, start, attract=(), repel=()):
     """In place of mean shift: at each scale, a ball of that size where the search began."""
-    return [] if repel else [Gaussian(start, 2 * each.sigma**2 * np.eye(3), each, 1.0, 0.0) for each in scales]
+    return [] if repel else [Gaussian(start, 2 * each.sigma**2 * np.eye(3), each, 1.0) for each in scales]
 
 
 def masks_by_method(case):

@@ -1,10 +1,14 @@
 """Proposing, judging and choosing, and the share that the paper's method has in them."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 
 import meanshiftseg as ms
 from meanshiftseg.model.reasons import Code
+from meanshiftseg.nodule import tuning
+from meanshiftseg.nodule.kernels.shapes import bhattacharyya_distance
 from meanshiftseg.phantoms.chest import ball, chest_ct, tube, wall, wall_attached_nodule
 
 ORIGIN = (0, 0, 0)
@@ -65,7 +69,18 @@ def test_alternatives_really_differ():
     image = chest_ct([ball(ORIGIN, 5), ball((7.5, 0, 0), 4.3), tube((0, 8, 0), (0, 0, 1), 2)])
     shapes = [each.ellipsoid for n in range(4) if (each := ms.segment_nodule(image, ORIGIN, candidate=n)).ellipsoid]
     assert len(shapes) >= 2
-    assert all(one.bhattacharyya_distance(other) > 0.05 for n, one in enumerate(shapes) for other in shapes[:n])
+    for one, other in combinations(shapes, 2):
+        assert bhattacharyya_distance(one.center - other.center, one.matrix, other.matrix) > 0.05
+
+
+@pytest.mark.parametrize("attached", [[], [tube((0, 6, 0), (0, 1, 1), 1.2)], [wall((5, 0, 0), (1, 0, 0))]])
+def test_a_clean_outline_stands_in_for_those_that_would_have_been_finished(attached, monkeypatch):
+    image = chest_ct([ball(ORIGIN, 6), *attached])
+    quick = ms.segment_nodule(image, (-2, 1, 0))
+    monkeypatch.setattr(tuning, "CLEAN_COST", -np.inf)
+    thorough = ms.segment_nodule(image, (-2, 1, 0))
+    assert quick.status == thorough.status == "accepted"
+    assert volume_of(quick) == pytest.approx(volume_of(thorough), rel=0.02)
 
 
 def test_the_published_method_gives_its_ellipsoid():

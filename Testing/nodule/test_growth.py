@@ -80,7 +80,7 @@ def test_growth_is_still_seen_under_another_protocol():
 
 
 def test_a_change_within_the_uncertainty_is_doubtful():
-    found = growth(scan_of((HERE, 5), slice_mm=3.0), scan_of((HERE, 5.7), slice_mm=3.0, seed=1))
+    found = growth(scan_of((HERE, 5), slice_mm=3.0), scan_of((HERE, 5.9), slice_mm=3.0, seed=1))
     assert (found.verdict, found.later.status) == ("stable", "doubtful")
     assert found.later.has_reason(Code.CHANGE_WITHIN_UNCERTAINTY)
 

@@ -103,10 +103,11 @@ def test_a_nodule_cut_by_the_images_edge_is_flagged(box):
     assert nodule.status == "failed" or "edge of the image" in nodule.reason
 
 
+@pytest.mark.parametrize("rows", [35, 37, 39, 40])
 @pytest.mark.parametrize("padding", [-2048, np.nan])
-def test_a_nodule_cut_by_the_field_of_view_is_flagged(padding):
+def test_a_nodule_cut_by_the_field_of_view_is_flagged(padding, rows):
     voxels = SCAN.voxels.astype(float)
-    voxels[:, :37] = padding
+    voxels[:, :rows] = padding
     assert ms.segment_nodule(SCAN.with_voxels(voxels), SEED).status != "accepted"
 
 

@@ -100,3 +100,29 @@ def test_the_largest_piece_is_that_of_a_labelling(rng, shape, density):
     expected = labels == np.bincount(labels[mask], minlength=2)[1:].argmax() + 1
     piece, first = masks.largest_piece(mask)
     assert np.array_equal(np.argwhere(piece) + first, np.argwhere(expected))
+
+
+@given(generators)
+def test_the_bhattacharyya_distance_is_that_of_gaussians_with_the_ellipsoids_moments(rng):
+    roots, offset = rng.normal(size=(2, 3, 3)), rng.normal(size=3)
+    matrices = roots @ roots.mT + np.eye(3)
+    first, second = matrices / 5
+    mean = (first + second) / 2
+    shape_term = np.log(np.linalg.det(mean) / np.sqrt(np.linalg.det(first @ second))) / 2
+    expected = offset @ np.linalg.solve(mean, offset) / 8 + shape_term
+    assert shapes.bhattacharyya_distance(offset, *matrices) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("far_side", "expected"), [(-800, 0), (-400, 0.5), (50, 1)])
+def test_tissue_continues_by_what_lies_opposite_to_its_fullest_side(far_side, expected):
+    heights = rays.DIRECTIONS[:, 0]
+    beyond = np.tile(np.select([heights > 0.8, heights < -0.8], [0, far_side], -800), (2, 1)).astype(np.float32)
+    assert shapes.continuation(beyond, -800.0, 0.0, rays.NEIGHBOURS, rays.COSINES) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("gap", "end"), [(0.01, 0.5), (0.5, 1.25)])
+def test_a_ray_crosses_only_a_dip_that_is_tolerated(gap, end):
+    distances = np.linalg.norm(np.indices((61, 61, 61)) - 30, axis=0) / 16
+    values = ((distances < 0.5) | ((distances > 0.7) & (distances < 1.25))).astype(np.float32)
+    ends, _ = sampling.find_edges(values, np.zeros(3), 1.0, np.full(3, 30.0), 16 * rays.DIRECTIONS, 0.5, gap)
+    assert ends == pytest.approx(end, abs=0.05)

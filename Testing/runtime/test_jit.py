@@ -49,3 +49,14 @@ def test_compiling_is_reported_only_with_a_cold_cache(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     printed = [subprocess.check_output([sys.executable, "-c", watch], env=environment, text=True) for _ in range(2)]
     assert [each.split() for each in printed] == [["True", "False"], ["False", "False"]]
+
+
+def test_a_cached_kernel_follows_an_edit_of_one_that_it_imports(tmp_path):
+    header = "from meanshiftseg.runtime.jit import kernel\n"
+    (tmp_path / "caller.py").write_text(f"{header}from callee import value\n@kernel\ndef twice(): return 2 * value()")
+    command = [sys.executable, "-B", "-c", "from caller import twice; print(twice(), len(twice.stats.cache_hits))"]
+    printed = []
+    for value in (1, 1, 20):
+        (tmp_path / "callee.py").write_text(f"{header}@kernel\ndef value(): return {value}")
+        printed.append(subprocess.check_output(command, cwd=tmp_path, text=True).split())
+    assert printed == [["2", "0"], ["2", "1"], ["40", "0"]]

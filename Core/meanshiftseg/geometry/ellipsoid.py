@@ -48,13 +48,6 @@ class Ellipsoid:
         """0 at the centre and 1 on the surface, for points along the last axis."""
         return np.linalg.norm((np.asarray(points) - self.center) @ self.axes.T / self.radii, axis=-1)
 
-    def bhattacharyya_distance(self, other: "Ellipsoid") -> float:
-        """That of the two Gaussians with the same moments as the filled ellipsoids; 0 if they are the same."""
-        mean = (self.matrix + other.matrix) / 2
-        offset = self.center - other.center
-        apart = (len(offset) + 2) * offset @ np.linalg.solve(mean, offset) / 8
-        return float(apart + np.log(np.linalg.det(mean) / (self.radii.prod() * other.radii.prod())) / 2)
-
     def mapped(self, linear: Floats, offset: ArrayLike) -> "Ellipsoid":
         """The image under x → linear · x + offset."""
         return Ellipsoid.from_matrix(linear @ self.center + np.asarray(offset), linear @ self.matrix @ linear.T)

@@ -11,7 +11,7 @@ from meanshiftseg.geometry.arrays import Box, Floats
 from meanshiftseg.translation import tr as _
 
 _LATTICE_TOLERANCE_VOXELS = 0.01
-_OF_STEPS_ALONE = ("spacing_kji", "voxel_volume", "lps_to_kji")
+_OF_STEPS_ALONE = ("spacing_kji", "voxel_volume", "lps_to_kji", "is_axial")
 """Cached properties that a crop need not work out again."""
 
 
@@ -43,6 +43,11 @@ class Grid:
     def lps_to_kji(self) -> Floats:
         """The linear part of ``to_kji``."""
         return np.linalg.inv(self.steps_lps)
+
+    @cached_property
+    def is_axial(self) -> bool:
+        """Whether k, j and i run exactly along S, P and L, as in most images."""
+        return bool((np.sign(self.steps_lps) == np.eye(3)[::-1]).all())
 
     @property
     def is_plane(self) -> bool:

@@ -137,7 +137,7 @@ class Volume:
 
     def axial(self) -> "Volume":
         """A view whose k, j and i run nearest to S, P and L, so that how the file was ordered has no effect."""
-        return self.oriented_like(np.eye(3)[::-1])
+        return self.oriented_like(self.grid.steps_lps if self.grid.is_axial else np.eye(3)[::-1])
 
 
 def plane_thickness(pixel_size: Sequence[float]) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.meanshift.priors import Prior, pack_priors
 from meanshiftseg.meanshift.scale_space import Scale, in_3d
 
@@ -18,15 +18,12 @@ class Gaussian:
     ----------
     support
         The share of the probing climbs that returned to the mode.
-    instability
-        The Jensen-Shannon divergence from the fits at the neighbouring scales; infinite where one is missing.
     """
 
     center: Floats
     covariance: Floats
     scale: Scale
     support: float
-    instability: float
 
 
 def fit_across_scales(
@@ -35,7 +32,8 @@ def fit_across_scales(
     """The Gaussian around the mode reached from ``start``, at each scale where climbs arrive from all sides."""
     ndim = len(start)
     priors = pack_priors(attract, repel, ndim)
-    modes = [scale.climb(in_3d(start), priors, reach=3.0, tolerance=0.01, max_steps=60)[-1, :3] for scale in scales]
+    start_3d = in_3d(start)
+    modes = [scale.climb(start_3d, priors, reach=3.0, tolerance=0.01, max_steps=60)[-1, :3] for scale in scales]
     # Attractors choose the mode but say nothing about its shape. Repellers mask what is not part of it.
     probes = [scale.probe(mode, priors[len(attract) :]) for scale, mode in zip(scales, modes, strict=True)]
     products = np.array([products for _, products in probes])
@@ -44,11 +42,17 @@ def fit_across_scales(
     products[~is_fitted] = np.eye(ndim)
     centers = np.array(modes)[:, -ndim:]
     covariances = _solve_covariances(products[:, 0], products[:, 1])
-    instabilities = _divergences(centers, covariances, is_fitted)
-    return [
-        Gaussian(centers[n], covariances[n], scales[n], probes[n][0], float(instabilities[n]))
-        for n in np.flatnonzero(is_fitted).tolist()
-    ]
+    return [Gaussian(centers[n], covariances[n], scales[n], probes[n][0]) for n in np.flatnonzero(is_fitted).tolist()]
+
+
+def most_stable(gaussians: Sequence[Gaussian], scales: Sequence[Scale]) -> Gaussian:
+    """The fit that differs least from those at the two neighbouring scales; failing those, the best supported."""
+    by_scale = {each.scale: each for each in gaussians}
+    runs = [[by_scale.get(scale) for scale in scales[n : n + 3]] for n in range(len(scales) - 2)]
+    divergences = {
+        middle: _divergence([finer, middle, coarser]) for finer, middle, coarser in runs if finer and middle and coarser
+    }
+    return min(gaussians, key=lambda each: (divergences.get(each, np.inf), -each.support))
 
 
 def _solve_covariances(p: Floats, q: Floats) -> Floats:
@@ -59,13 +63,10 @@ def _solve_covariances(p: Floats, q: Floats) -> Floats:
     return (factor * np.sqrt(np.abs(squares))[:, None]) @ factor.mT
 
 
-def _divergences(centers: Floats, covariances: Floats, is_fitted: Bools) -> Floats:
-    """The Jensen-Shannon divergence of each run of three Gaussians, at the middle one."""
-    divergences = np.full(len(centers), np.inf)
-    middles = np.flatnonzero(is_fitted[:-2] & is_fitted[1:-1] & is_fitted[2:]) + 1
-    runs = middles[:, None] + (-1, 0, 1)
-    totals = covariances[runs].sum(axis=1)
-    offsets = centers[runs] - centers[runs].mean(axis=1, keepdims=True)
-    shape_terms = np.linalg.slogdet(totals / 3)[1] - np.linalg.slogdet(covariances)[1][runs].mean(axis=1)
-    divergences[middles] = (shape_terms + (offsets @ np.linalg.inv(totals) * offsets).sum(axis=(1, 2))) / 2
-    return divergences
+def _divergence(gaussians: Sequence[Gaussian]) -> float:
+    """Their Jensen-Shannon divergence."""
+    centers = np.array([each.center for each in gaussians])
+    covariances = np.array([each.covariance for each in gaussians])
+    offsets = centers - centers.mean(axis=0)
+    shape_term = np.linalg.slogdet(covariances.mean(axis=0))[1] - np.linalg.slogdet(covariances)[1].mean()
+    return float(shape_term + (offsets @ np.linalg.inv(covariances.sum(axis=0)) * offsets).sum()) / 2

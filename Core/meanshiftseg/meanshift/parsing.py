@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.meanshift.fitting import Gaussian, fit_across_scales
+from meanshiftseg.meanshift.fitting import Gaussian, fit_across_scales, most_stable
 from meanshiftseg.meanshift.goodness import GoodnessTest
 from meanshiftseg.meanshift.priors import Prior
 from meanshiftseg.meanshift.scale_space import Scale, build_scales, checked_data
@@ -48,21 +48,17 @@ def outline_of(gaussian: Gaussian) -> Ellipsoid:
     return Ellipsoid.from_matrix(gaussian.center, gaussian.covariance * _BALL_RADIUS_IN_SIGMAS**2)
 
 
-def most_stable(gaussians: Sequence[Gaussian]) -> Gaussian:
-    return min(gaussians, key=lambda gaussian: (gaussian.instability, -gaussian.support))
-
-
 def inhibit_return(
     scales: Sequence[Scale],
     start: Floats,
     attract: Sequence[Prior] = (),
     repel: Sequence[Prior] = (),
-    choose: Callable[[Sequence[Gaussian]], Gaussian] = most_stable,
+    choose: Callable[[Sequence[Gaussian]], Gaussian] | None = None,
 ) -> Iterator[Gaussian]:
     """Fit a Gaussian from ``start``, turn it into a repeller and fit again, until there is nothing to fit."""
     repellers = list(repel)
     while scales and (gaussians := fit_across_scales(scales, start, attract, repellers)):
-        gaussian = choose(gaussians)
+        gaussian = choose(gaussians) if choose else most_stable(gaussians, scales)
         yield gaussian
         repellers.append(Prior(gaussian.center, _REPELLER_WIDENING * gaussian.covariance))
 

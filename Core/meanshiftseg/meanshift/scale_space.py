@@ -15,6 +15,7 @@ from meanshiftseg.meanshift import kernels
 _PROBE_RADIUS = 1.5
 """How far from a mode the climbs that probe its shape start, in kernel widths."""
 _PROBE_REACH = 3.0
+_IDENTITY = np.eye(3)
 
 
 def _probe_offsets(ndim: int) -> Floats:
@@ -72,10 +73,10 @@ class Scale:
     def _localised(self, priors: Floats) -> tuple[Floats, Floats]:
         """The priors in the array's frame, and eq. 6's (H⁻¹ + Σ S⁻¹)⁻¹ over the attractors."""
         if not len(priors):
-            return priors, np.eye(3) * self.sigma**2
+            return priors, _IDENTITY * self.sigma**2
         priors = priors.copy()
         priors[:, :3] -= self.origin
-        return priors, np.linalg.inv(np.eye(3) / self.sigma**2 + ((1 - priors[:, 12]) @ priors[:, 3:12]).reshape(3, 3))
+        return priors, np.linalg.inv(_IDENTITY / self.sigma**2 + ((1 - priors[:, 12]) @ priors[:, 3:12]).reshape(3, 3))
 
 
 def in_3d(vector: Floats, fill: float = 0.0) -> Floats:

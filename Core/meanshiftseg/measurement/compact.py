@@ -123,7 +123,7 @@ def equivalent_ellipsoid(region: Volume, *, is_plane: bool = False) -> Ellipsoid
         matrix[0, 0] = (
             np.sqrt(np.linalg.det(matrix[1:, 1:])) * region.grid.voxel_volume / region.grid.spacing_kji[0] ** 3
         )
-    return Ellipsoid.from_matrix(center, matrix).mapped(region.grid.steps_lps, region.grid.origin_lps)
+    return Ellipsoid.from_matrix(region.grid.to_lps(center), region.grid.steps_lps @ matrix @ region.grid.steps_lps.T)
 
 
 def surface_measurements(region: Volume, unit: str | None, ellipsoid: Ellipsoid | None = None) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """Diameters of a shape, finer than a voxel. A shape is where an array is positive; a segment is two end points."""
 
+import math
+
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
@@ -35,16 +37,16 @@ def boundary_points(shape: Floats) -> list[Floats]:
 
 
 def length(segment: Floats) -> float:
-    return float(np.linalg.norm(segment[1] - segment[0]))
+    return math.dist(*segment.tolist())
 
 
 def longest_segment(points: Floats, directions: Floats = _SPACE_DIRECTIONS) -> Floats:
     """The farthest pair among the points that are outermost along some direction."""
     heights = directions @ (points - points[0]).T.astype(np.float32)
-    outermost = points[np.unique(np.concatenate([heights.argmax(axis=1), heights.argmin(axis=1)]))]
+    outermost = points[sorted({*heights.argmax(axis=1).tolist(), *heights.argmin(axis=1).tolist()})]
     offsets = outermost - outermost[0]
     squares = np.vecdot(offsets, offsets)
-    pair = np.unravel_index((squares[:, None] + squares - 2 * offsets @ offsets.T).argmax(), (len(squares),) * 2)
+    pair = divmod(int((squares[:, None] + squares - 2 * offsets @ offsets.T).argmax()), len(squares))
     return outermost[list(pair)]
 
 
@@ -53,7 +55,7 @@ def planar_axes(crossings: list[Floats], grid: Grid, normal: int = 0) -> tuple[F
     in_plane = [axis for axis in range(3) if axis != normal]
     points_kji = np.concatenate([crossings[axis] for axis in in_plane])
     points_kji = points_kji[points_kji[:, normal].argsort(kind="stable")]
-    basis_lps, to_plane = np.linalg.qr(grid.steps_lps[:, in_plane])
+    basis_lps, to_plane = _plane_frame(*grid.steps_lps.T[in_plane])
     points = points_kji[:, in_plane] @ to_plane.T
     slices, starts = np.unique(points_kji[:, normal], return_index=True)
     heights = _PLANE_DIRECTIONS @ points.T
@@ -63,6 +65,14 @@ def planar_axes(crossings: list[Floats], grid: Grid, normal: int = 0) -> tuple[F
     long_axis = longest_segment(outline, _PLANE_DIRECTIONS)
     origin_lps = grid.origin_lps + widest * grid.steps_lps[:, normal]
     return origin_lps + long_axis @ basis_lps.T, origin_lps + _widest_across(outline, long_axis) @ basis_lps.T
+
+
+def _plane_frame(first_lps: Floats, second_lps: Floats) -> tuple[Floats, Floats]:
+    """Perpendicular unit vectors in the plane of two steps, and the steps in their frame; all as columns."""
+    along = first_lps / math.hypot(*first_lps)
+    across = second_lps - along * (along @ second_lps)
+    basis = np.array([along, across / math.hypot(*across)])
+    return basis.T, basis @ np.array([first_lps, second_lps]).T
 
 
 def _widest_across(outline: Floats, axis: Floats) -> Floats:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.statistics import median_of
 
@@ -110,7 +111,7 @@ def touches_fill(image: Volume, region: Volume) -> bool:
     # Where a threshold has merely zeroed the background, the object has already faded.
     at_full_level = inside & (around.voxels >= np.nanquantile(around.voxels[inside], 0.4))
     rim = inside & ~ndimage.binary_erosion(inside)
-    return bool((at_full_level & ndimage.binary_dilation(is_filled)).sum() > _MIN_CUT_SHARE * rim.sum())
+    return bool((at_full_level & dilated(is_filled)).sum() > _MIN_CUT_SHARE * rim.sum())
 
 
 def _fill_value(samples: Array) -> float | None:

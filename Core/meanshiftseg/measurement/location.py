@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.defaults import SOLID_THRESHOLD_HU
 from meanshiftseg.measurement.hounsfield import enclosed_lung
@@ -30,7 +31,7 @@ def wall_contact(axial: Volume, region: Volume) -> float:
     is_other_tissue = (crop.voxels[sparse] > SOLID_THRESHOLD_HU) & ~mask
     window = 2 * np.round(_WALL_WINDOW_MM / 2 / (strides * spacing_mm) - 0.5).astype(int) + 1
     is_wall = is_other_tissue & (ndimage.uniform_filter(is_other_tissue, window, np.float32) > _WALL_SHARE)
-    shell = ndimage.binary_dilation(mask) & ~mask
+    shell = dilated(mask) & ~mask
     return float(is_wall[shell].mean()) if shell.any() else 0.0
 
 

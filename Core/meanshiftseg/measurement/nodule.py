@@ -13,7 +13,7 @@ from meanshiftseg.measurement.diameters import boundary_points, length, longest_
 from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, read_hounsfield
 from meanshiftseg.measurement.location import left_of_midline_mm, wall_contact
 from meanshiftseg.measurement.partial_volume import Filling, blur_voxels, estimate_filling
-from meanshiftseg.measurement.statistics import point_measurements
+from meanshiftseg.measurement.statistics import median_of, point_measurements
 from meanshiftseg.measurement.tissue import calcified_voxels, is_solid, solid_core
 from meanshiftseg.measurement.uncertainty import volume_interval
 from meanshiftseg.translation import tr as _
@@ -33,7 +33,7 @@ def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOL
     volume_mm3 = float(whole.fraction.sum()) * grid.voxel_volume
     body = whole.shape > 0
     body_hu = crop.voxels[body]
-    centroid_lps = grid.to_lps(np.average(np.argwhere(body), 0, whole.fraction[body]))
+    centroid_lps = grid.to_lps(np.array(body.nonzero()) @ whole.fraction[body] / whole.fraction[body].sum(dtype=float))
     largest, piece_count = _largest_piece(whole)
     sizes = _diameters(largest, grid, scan.slice_mm)
     solid = _solid_part(crop, whole, scan.slice_mm, solid_threshold_hu)
@@ -50,7 +50,7 @@ def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOL
         **surface_measurements(crop.with_voxels(body).trimmed(), "mm"),
         "piece_count": piece_count,
         "mean_hu": float(body_hu.mean()),
-        "median_hu": float(np.median(body_hu)),
+        "median_hu": median_of(np.sort(body_hu)),
         "std_hu": float(body_hu.std()),
         "min_hu": float(body_hu.min()),
         "max_hu": float(body_hu.max()),

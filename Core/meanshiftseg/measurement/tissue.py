@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU, quantile
 from meanshiftseg.measurement.partial_volume import Filling, estimate_filling
@@ -71,6 +72,6 @@ def _denoised(crop: Volume) -> Floats:
 def _vessel_radius_mm(depth_mm: Floats, mask: Bools) -> float:
     """Of the thickest vessel that touches the mask. Anything thicker than a vessel is wall."""
     labels, count = ndimage.label((depth_mm > 0) & ~mask)
-    touching = np.unique(labels[ndimage.binary_dilation(mask)])[1:]
+    touching = np.unique(labels[dilated(mask)])[1:]
     radii_mm = np.reshape(ndimage.maximum(depth_mm, labels, touching), -1) if count else np.zeros(0)
     return float(radii_mm[radii_mm <= _WIDEST_VESSEL_RADIUS_MM].max(initial=0))

@@ -8,8 +8,8 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import ndimage
 
+from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, noise_level, quantile
 from meanshiftseg.measurement.partial_volume import Filling
@@ -33,8 +33,8 @@ def volume_interval(crop: Volume, whole: Filling, slice_mm: float) -> tuple[floa
     """The ends of the 95% interval, as multiples of the measured volume."""
     values_hu = crop.voxels
     diameter_mm = np.cbrt(6 / np.pi * whole.fraction.sum() * crop.grid.voxel_volume)
-    near = ndimage.binary_dilation(whole.mask)
-    shell = ndimage.binary_dilation(near) & ~near
+    near = dilated(whole.mask)
+    shell = dilated(near) & ~near
     error = _LARGEST_ERROR  # where the mask fills the image
     if shell.any():
         lung_hu = quantile(values_hu[~near], 0.3)

@@ -17,6 +17,7 @@ from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
 from meanshiftseg.mesh.filling import voxels_inside
 from meanshiftseg.mesh.triangles import Mesh, prism, unit_circle
 from meanshiftseg.mesh.voxels import contour
+from meanshiftseg.resampling.points import interpolate
 
 _RING_VERTICES = 48  # as far apart as those of the surface
 _HALF_TRACK = 10  # stations on each side of a vertex
@@ -49,7 +50,8 @@ class Rest:
 def sample(values: Floats, points: Floats) -> Floats:
     """Trilinear samples of a float32 array, for points along the last axis; NaN outside it."""
     samples = np.empty(points.shape[:-1], np.float32)
-    kernels.interpolate(values, np.ascontiguousarray(points.reshape(-1, 3).T, np.float32), samples.ravel())
+    columns = np.ascontiguousarray(points.reshape(-1, 3).T, np.float32)
+    interpolate(np.require(values, np.float32, ["C", "W"]), columns, samples.ravel(), is_extended=False)
     return samples
 
 

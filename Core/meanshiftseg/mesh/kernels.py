@@ -5,44 +5,13 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.resampling.points import interpolate
 from meanshiftseg.runtime.jit import exact_kernel
 
 _WINDOW_SAMPLES = 8
 _WINDOW_REACH = 1.8  # in window widths
 _MOMENTUM = 0.8
 _ZERO = np.float32(0)
-_ONE = np.float32(1)
-_index = np.uint32
-
-
-@exact_kernel
-def interpolate(values: Floats, points: Floats, samples: Floats) -> None:
-    """Fill ``samples`` trilinearly from the columns of ``points``; NaN outside. A single plane holds for every k.
-
-    All arrays are float32. The loop has no branches, so that it takes many samples at once.
-    """
-    planes, rows, columns = values.shape
-    flat = values.ravel()
-    last_k, last_j, last_i = np.float32(planes - 1), np.float32(rows - 1), np.float32(columns - 1)
-    next_k, next_j, next_i = _index(rows * columns * (planes > 1)), _index(columns * (rows > 1)), _index(columns > 1)
-    top_k, top_j, top_i = max(last_k - _ONE, _ZERO), max(last_j - _ONE, _ZERO), max(last_i - _ONE, _ZERO)
-    has_depth = np.float32(planes > 1)
-    ks, js, iis = points[0], points[1], points[2]
-    for n in range(len(samples)):
-        k, j, i = ks[n] * has_depth, js[n], iis[n]
-        is_inside = (k >= _ZERO) & (k <= last_k) & (j >= _ZERO) & (j <= last_j) & (i >= _ZERO) & (i <= last_i)
-        plane = min(np.floor(k), top_k) if is_inside else _ZERO
-        row = min(np.floor(j), top_j) if is_inside else _ZERO
-        column = min(np.floor(i), top_i) if is_inside else _ZERO
-        k, j, i = k - plane, j - row, i - column
-        near = _index(_index(plane) * next_k + _index(row) * next_j + _index(column))
-        far = _index(near + next_k)
-        a = flat[near] * (_ONE - i) + flat[_index(near + next_i)] * i
-        b = flat[_index(near + next_j)] * (_ONE - i) + flat[_index(near + next_j + next_i)] * i
-        c = flat[far] * (_ONE - i) + flat[_index(far + next_i)] * i
-        d = flat[_index(far + next_j)] * (_ONE - i) + flat[_index(far + next_j + next_i)] * i
-        value = (a * (_ONE - j) + b * j) * (_ONE - k) + (c * (_ONE - j) + d * j) * k
-        samples[n] = value if is_inside else np.float32(np.nan)
 
 
 @exact_kernel
@@ -71,7 +40,7 @@ def sample_shells(
     samples = np.empty((len(centers), points.shape[1]), np.float32)
     for n in range(len(centers)):
         _place_on_rays(spacing, centers[n], frames[n], directions, sizes, points)
-        interpolate(values, points, samples[n])
+        interpolate(values, points, samples[n], is_extended=False)
     return samples
 
 
@@ -146,7 +115,7 @@ def fit_ellipsoids(
             for station in range(len(sizes)):
                 sizes[station] = 1 + width * _WINDOW_REACH * (2 * station / _WINDOW_SAMPLES - 1)
             _place_on_rays(spacing, centers[which], frames[which], directions, sizes, points)
-            interpolate(values, points, samples)
+            interpolate(values, points, samples, is_extended=False)
             _find_edges(samples, width, falls, shifts)
             for n in range(count):
                 k = (points[0, n + count] - points[0, n]) * spacing[0]
@@ -177,7 +146,7 @@ def sample_tracks(field: Floats, vertices: Floats, tracks: Floats, half_count: i
                 points[a, n * count + station] = vertices[n, a] + tracks[n, a] * (station / half_count - 1)
     samples = np.empty(points.shape, np.float32)
     for a in range(3):
-        interpolate(field[a], points, samples[a])
+        interpolate(field[a], points, samples[a], is_extended=False)
         for n in range(samples.shape[1]):
             samples[a, n] = samples[a, n] if samples[a, n] == samples[a, n] else _ZERO
     return samples

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats, Point
-from meanshiftseg.geometry.depths import depths_in
 from meanshiftseg.geometry.grid import Grid
+from meanshiftseg.geometry.morphology import depths_in
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.click import Click
 

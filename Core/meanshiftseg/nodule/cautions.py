@@ -27,10 +27,12 @@ def scan_cautions(scan: Scan, region: Volume) -> Iterator[Reason]:
     values_hu = np.zeros(wider.shape, np.float32)
     values_hu[here] = scan.volume.voxels[there]
     lung_hu = scan.lung_within(scan.from_lps(region.grid.center_lps()))
-    dense = mask & (values_hu > (lung_hu + quantile(values_hu[mask], 0.75)) / 2)
+    is_known = values_hu > PADDING_HU
+    nodule_hu = quantile(values_hu[mask & is_known], 0.75) if (mask & is_known).any() else lung_hu
+    dense = mask & (values_hu > (lung_hu + nodule_hu) / 2)
     if _is_cut(dense, is_outside):
         yield Reason(Code.CUT_BY_IMAGE_EDGE)
-    if _is_cut(dense, ~(values_hu > PADDING_HU)):
+    if _is_cut(dense, ~is_known):
         yield Reason(Code.TOUCHES_PADDING)
     radius_mm = np.cbrt(3 / (4 * np.pi) * np.count_nonzero(mask) * wider.voxel_volume)
     if scan.slice_mm > _THICK_SLICE_MM and radius_mm < scan.slice_mm:

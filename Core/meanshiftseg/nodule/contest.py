@@ -18,8 +18,6 @@ from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.search import clicked_level
 from meanshiftseg.nodule.verdict import Shape, holds, judge, reaches
 
-_REALLY_DIFFERENT = 0.055
-"""A Bhattacharyya distance: that of two balls of which one has 2.3 times the volume, or lies 0.3 radii aside."""
 _CLEARLY_BETTER = 1.0
 _FAR_WORSE = 6.0
 _RIM_MM = 1.0
@@ -160,5 +158,4 @@ def _is_worth_offering(hypothesis: Hypothesis, offered: Sequence[Hypothesis]) ->
 
 
 def _differ(first: Hypothesis, second: Hypothesis) -> bool:
-    shape, other = first.outline.ellipsoid, second.outline.ellipsoid
-    return shape is not other and shape.bhattacharyya_distance(other) > _REALLY_DIFFERENT
+    return first.outline.difference(second.outline) > tuning.REALLY_DIFFERENT

@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Scan
-from meanshiftseg.nodule.search import PATCH_SIZE, prominence
+from meanshiftseg.nodule.surroundings import Surroundings
 
 _LEFTOVER_RADII = 1.7
 _ON_EDGE_RADII = 0.1
@@ -26,21 +25,17 @@ _ACROSS = np.array([(u, v) for u in np.linspace(-1, 1, 9) for v in np.linspace(-
 _SECTIONS = np.array([(along, *across) for along in _ALONG for across in _ACROSS])
 
 
-def outline_cost(scan: Scan, outline: Outline, lung_hu: float) -> float:
-    """Lower is better. ``lung_hu`` is the attenuation of the lung within a few radii."""
+def outline_cost(outline: Outline, around: Surroundings) -> float:
+    """Lower is better."""
     radius_mm = outline.ellipsoid.mean_radius
-    ceiling_hu = min(outline.nodule_hu + tuning.HEADROOM_HU, SOFT_TISSUE_HU)
-    around = prominence(
-        scan.patch(outline.ellipsoid.center, max(radius_mm / 3.5, 0.7), PATCH_SIZE, ceiling_hu), lung_hu
-    )
-    (beyond_hu,) = around.along(outline.center_mm, outline.spokes_mm, [_LEFTOVER_RADII])
+    (beyond_hu,) = around.prominent.along(outline.center_mm, outline.spokes_mm, [_LEFTOVER_RADII])
     lobes, leftover_hu, loose = shapes.unexplained_shares(outline.radii, outline.ends, beyond_hu, _ON_EDGE_RADII)
     return (
         tuning.LOBE_COST * lobes
-        + tuning.LEFTOVER_COST * leftover_hu / max(outline.nodule_hu - lung_hu, _MIN_CONTRAST_HU)
+        + tuning.LEFTOVER_COST * leftover_hu / max(outline.nodule_hu - around.lung_hu, _MIN_CONTRAST_HU)
         + tuning.LOOSE_COST * loose
         + tuning.NECK_COST * max(_WIDE_NECK - _neck_share(outline), 0)
-        + tuning.BONE_COST * (_bone_share(scan, outline) if radius_mm > _MASS_RADIUS_MM else 0)
+        + tuning.BONE_COST * (_bone_share(around.scan, outline) if radius_mm > _MASS_RADIUS_MM else 0)
         - tuning.FAINTNESS_COST * math.log(outline.contrast_hu)
         - tuning.SMALLNESS_COST * math.log(radius_mm)
     )

@@ -11,6 +11,9 @@ from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.scan import Patch
 
+_BEYOND = np.array([1.5, 1.9])
+"""Where to look past the outline for more of the same tissue, in its radii."""
+
 
 @dataclass(frozen=True, eq=False)
 class Outline:
@@ -44,10 +47,16 @@ class Outline:
     def contrast_hu(self) -> float:
         return self.nodule_hu - self.lung_hu
 
-    @property
+    @cached_property
     def coverage(self) -> float:
         """The share of the outline that lies on a free surface."""
         return int(np.count_nonzero(self.is_free & (self.ends > 0.8 * self.radii))) / len(self.radii)
+
+    @cached_property
+    def continuation(self) -> float:
+        """How fully the tissue goes on at two opposite sides, as a vessel does."""
+        beyond_hu = self.patch.along(self.center_mm, self.spokes_mm, _BEYOND)
+        return shapes.continuation(beyond_hu, self.lung_hu, self.nodule_hu, rays.NEIGHBOURS, rays.COSINES)
 
     @cached_property
     def spokes_mm(self) -> Floats:
@@ -57,3 +66,8 @@ class Outline:
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""
         return shapes.distance_outside(rays.BY_AXIS, self.center_mm, self.frame_mm, self.radii, point_mm)
+
+    def difference(self, other: "Outline") -> float:
+        """The Bhattacharyya distance between their ellipsoids; 0 if those are the same."""
+        own, theirs = self.ellipsoid, other.ellipsoid
+        return shapes.bhattacharyya_distance(own.center - theirs.center, own.matrix, theirs.matrix)

@@ -1,7 +1,8 @@
 """Proposing outlines: a Gaussian from mean shift at each scale, round after round of inhibition of return."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.criterion import outline_cost
+from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Patch, Scan
 from meanshiftseg.nodule.search import nodule_scales
-from meanshiftseg.nodule.tracing import refine_outline, trace_outline
+from meanshiftseg.nodule.surroundings import Reader
+from meanshiftseg.nodule.tracing import refinements, trace_outline
 from meanshiftseg.nodule.verdict import holds, judge
 
 _MAX_START_RADII = 2.0
@@ -37,12 +40,13 @@ class Hypothesis:
     cost: float
 
 
-@dataclass(frozen=True)
 class Proposer:
     """Makes hypotheses in a scan that is clipped at ``ceiling_hu``."""
 
-    scan: Scan
-    ceiling_hu: float = SOFT_TISSUE_HU
+    def __init__(self, scan: Scan, ceiling_hu: float = SOFT_TISSUE_HU) -> None:
+        self.scan = scan
+        self._reader = Reader(scan, ceiling_hu)
+        self._clean: list[Hypothesis] = []
 
     def rounds(
         self, start_mm: Floats, level_hu: float, attract: Sequence[Prior] = (), radius_mm: float | None = None
@@ -71,7 +75,7 @@ class Proposer:
     def around(self, center_mm: Floats, level_hu: float, radius_mm: float) -> list[Hypothesis]:
         """The hypotheses of a search from a nodule's own centre, attenuation and size, whatever the click was."""
         hypotheses = next(self.rounds(center_mm, level_hu, radius_mm=radius_mm), [])
-        ceiling_hu = min(level_hu + tuning.HEADROOM_HU, self.ceiling_hu)
+        ceiling_hu = min(level_hu + tuning.HEADROOM_HU, self._reader.ceiling_hu)
         for wider_mm in np.multiply(tuning.WIDER_STARTS, radius_mm).tolist():
             patch = self.scan.patch(center_mm, max(wider_mm / 5, 0.6), 21, ceiling_hu)
             if hypothesis := self._outlined(patch, Ellipsoid(center_mm, np.eye(3), np.full(3, wider_mm))):
@@ -84,7 +88,7 @@ class Proposer:
         """From fine to coarse. Once there is a plausible nodule, fits that are far larger are wall or mediastinum."""
         largest_mm = np.inf
         for gaussian in gaussians:
-            fit = Ellipsoid.from_matrix(gaussian.center, tuning.RADIUS_IN_SIGMAS**2 * gaussian.covariance)
+            fit = Ellipsoid(gaussian.center, *shapes.principal_axes(tuning.RADIUS_IN_SIGMAS**2 * gaussian.covariance))
             is_worth_it = fit.mean_radius < largest_mm and fit.relative_distance(start_mm) < _MAX_START_RADII
             if is_worth_it and (hypothesis := self._outlined(patches[gaussian.scale], fit)):
                 yield gaussian, hypothesis
@@ -92,8 +96,29 @@ class Proposer:
                     largest_mm = float(np.interp(hypothesis.outline.ellipsoid.mean_radius, *_LARGEST_FIT_MM))
 
     def _outlined(self, patch: Patch, fit: Ellipsoid) -> Hypothesis | None:
+        """The fits of a plain nodule all lead to one outline, which is finished once. A hard one needs every vote.
+
+        An outline is clean if it leaves little unexplained, and stays where it is when traced once more.
+        """
         if (sketch := trace_outline(patch, fit)) is None:
             return None
-        outline = refine_outline(self.scan, sketch, self.ceiling_hu)
-        lung_hu = self.scan.lung_around(outline.ellipsoid)
-        return Hypothesis(fit, outline, lung_hu, outline_cost(self.scan, outline, lung_hu))
+        traces = chain([sketch], refinements(self._reader, sketch))
+        for outline in islice(traces, 1 + tuning.REFINEMENTS):
+            for known in self._clean:
+                if outline.difference(known.outline) < tuning.SAME_OUTLINE:
+                    return replace(known, fit=fit)
+        hypothesis = self._judged(fit, outline)
+        if hypothesis.cost < tuning.CLEAN_COST and _is_same(again := next(traces), outline):
+            hypothesis = self._judged(fit, again)
+            self._clean.append(hypothesis)
+        return hypothesis
+
+    def _judged(self, fit: Ellipsoid, outline: Outline) -> Hypothesis:
+        around = self._reader.around(outline, outline.nodule_hu)
+        return Hypothesis(fit, outline, around.lung_hu, outline_cost(outline, around))
+
+
+def _is_same(again: Outline, before: Outline) -> bool:
+    """One that is still getting denser was traced in a CT clipped too low."""
+    has_risen = again.nodule_hu - before.nodule_hu > tuning.HEADROOM_HU / 2
+    return not has_risen and again.difference(before) < tuning.SAME_OUTLINE

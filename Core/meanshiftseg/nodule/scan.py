@@ -44,7 +44,6 @@ class Scan:
     def __init__(self, image: Volume) -> None:
         self.volume = image.axial()
         self.spacing_mm = self.volume.grid.spacing_kji
-        self._spacings_mm = self.spacing_mm.tolist()  # plain numbers are quicker, one at a time
         self.slice_mm = image.slice_mm
         self.kernel = image.source.kernel
 
@@ -64,7 +63,7 @@ class Scan:
 
     def box(self, low_mm: Floats, high_mm: Floats) -> Box:
         """The voxels that cover the range; the nearest ones where it is outside."""
-        ends = map(_covering, low_mm.tolist(), high_mm.tolist(), self._spacings_mm, self.volume.grid.shape)
+        ends = map(cubes.covering, low_mm, high_mm, self.spacing_mm, self.volume.grid.shape)
         return tuple(starmap(slice, ends))
 
     def hounsfield(self, box: Box, ceiling_hu: float) -> Floats:
@@ -91,26 +90,9 @@ class Scan:
 
     def cube(self, center_mm: Floats, pitch_mm: float, size: int, ceiling_hu: float) -> Patch:
         """A resampled cube of the CT, clipped at ``ceiling_hu`` first so that bone does not blur into a nodule."""
-        origin_mm = center_mm - (size - 1) / 2 * pitch_mm
-        axes = zip(center_mm.tolist(), self._spacings_mm, self.volume.grid.shape, strict=True)
-        box, firsts, steps = zip(*[_sampling_along(*axis, pitch_mm, size) for axis in axes], strict=True)
-        return Patch(cubes.resample(self.hounsfield(box, ceiling_hu), firsts, steps, size), origin_mm, pitch_mm)
-
-
-def _sampling_along(
-    center_mm: float, spacing_mm: float, length: int, pitch_mm: float, size: int
-) -> tuple[slice, float, float]:
-    """Along one axis: the voxels to read for a cube, and where among those its first sample and each next one lie."""
-    origin_mm = center_mm - (size - 1) / 2 * pitch_mm
-    start, stop = _covering(origin_mm - pitch_mm, origin_mm + size * pitch_mm, spacing_mm, length)
-    # Two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
-    stride = int(pitch_mm / 2 // spacing_mm) or 1
-    start = min(start + (round(center_mm / spacing_mm) - start) % stride, stop - 1)
-    return slice(start, stop, stride), (origin_mm / spacing_mm - start) / stride, pitch_mm / spacing_mm / stride
-
-
-def _covering(low_mm: float, high_mm: float, spacing_mm: float, length: int) -> tuple[int, int]:
-    return min(max(int(low_mm / spacing_mm), 0), length - 1), min(max(int(high_mm / spacing_mm) + 2, 1), length)
+        spans, firsts, steps = cubes.placement(center_mm, self.spacing_mm, self.volume.grid.shape, pitch_mm, size)
+        values = self.hounsfield(tuple(starmap(slice, spans)), ceiling_hu)
+        return Patch(cubes.resample(values, firsts, steps, size), center_mm - (size - 1) / 2 * pitch_mm, pitch_mm)
 
 
 def _room_air(values_hu: Floats) -> Bools:

@@ -5,34 +5,32 @@ nodule's own surface faces its rays. Those that enter a wall or a vessel never e
 dropped. The convex hull of the rest cuts across the attachments.
 """
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU, quantile
+from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU
 from meanshiftseg.nodule import rays, tuning
 from meanshiftseg.nodule.kernels import sampling, shapes
 from meanshiftseg.nodule.outline import Outline
-from meanshiftseg.nodule.scan import Patch, Scan
+from meanshiftseg.nodule.scan import Patch
+from meanshiftseg.nodule.surroundings import INSIDE, Reader, Surroundings
 
 # Distances along a ray, in radii of the ellipsoid.
-_INSIDE = (0.45, 0.6)
 _CAVITY_WALL = (0.75, 0.9)
 _OUTSIDE = (1.2, 1.475, 1.75)
-_LEVEL_DISTANCES = np.array([*_INSIDE, *_CAVITY_WALL, *_OUTSIDE])
+_LEVEL_DISTANCES = np.array([*INSIDE, *_CAVITY_WALL, *_OUTSIDE])
 _MIN_FREE_NEIGHBOURS = 4
 _MIN_FREE_RAYS = 12
 _MIN_CONTRAST_HU = 20.0
-_SAMPLES_PER_RADIUS = 7
-_MIN_PITCH_MM = 0.6
 
 
 def trace_outline(patch: Patch, prior: Ellipsoid, height: float = 0.5) -> Outline | None:
     """The outline at ``height`` between lung (0) and nodule (1) around the prior's centre, if there is one."""
     frame_mm, spokes_mm = shapes.stretched(rays.BY_AXIS, prior.axes, prior.radii, tuning.ROUNDING)
-    lung_hu, nodule_hu = _levels(patch, prior, spokes_mm)
+    lung_hu, nodule_hu = _levels(patch, prior, rays.FEW @ frame_mm)
     contrast_hu = nodule_hu - lung_hu
     if contrast_hu < _MIN_CONTRAST_HU:
         return None
@@ -56,22 +54,15 @@ def trace_outline(patch: Patch, prior: Ellipsoid, height: float = 0.5) -> Outlin
     return Outline(prior.center, frame_mm, radii, ends, is_free, ellipsoid, nodule_hu, lung_hu, patch)
 
 
-def refine_outline(scan: Scan, sketch: Outline, ceiling_hu: float) -> Outline:
-    """Trace again in patches fitted to the outline, so that it depends less on where the first trace began."""
+def refinements(reader: Reader, sketch: Outline) -> Iterator[Outline]:
+    """Trace again and again in patches fitted to the outline, so that it depends less on where the sketch began."""
     # The sketch saw the CT clipped at the click's attenuation, which is too low after a click on the rim.
-    prior = sketch.ellipsoid
-    unclipped = scan.patch(prior.center, max(prior.radii[0] / 5, _MIN_PITCH_MM), 9, ceiling_hu)
-    inside_hu = unclipped.along(prior.center, rays.DIRECTIONS * prior.radii @ prior.axes, _INSIDE)
     outline = sketch
-    nodule_hu = max(sketch.nodule_hu, quantile(inside_hu, 0.15))
-    for _ in range(tuning.REFINEMENTS):
-        prior = outline.ellipsoid
-        pitch_mm = max(prior.mean_radius / _SAMPLES_PER_RADIUS, prior.radii[0] / 15, _MIN_PITCH_MM)
-        size = 2 * int(1.9 * math.sqrt(prior.matrix.diagonal().max()) / pitch_mm) + 3
-        patch = scan.patch(prior.center, pitch_mm, size, min(nodule_hu + tuning.HEADROOM_HU, ceiling_hu))
-        outline = trace_outline(patch, prior) or outline
+    nodule_hu = max(sketch.nodule_hu, Surroundings(reader.scan, sketch, reader.ceiling_hu).inside_hu)
+    while True:
+        outline = trace_outline(reader.around(outline, nodule_hu).detail, outline.ellipsoid) or outline
         nodule_hu = outline.nodule_hu
-    return outline
+        yield outline
 
 
 def _levels(patch: Patch, prior: Ellipsoid, spokes_mm: Floats) -> tuple[float, float]:

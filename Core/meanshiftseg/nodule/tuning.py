@@ -25,6 +25,10 @@ MIN_FACING_COSINE = 0.68
 MAX_SPIKE_RATIO = 1.2
 """A ray that is this much longer than its neighbours has run down a vessel."""
 REFINEMENTS = 2
+SAME_OUTLINE = 0.01
+"""A trace this like a clean outline is taken for it. Balls that lie an eighth of a radius apart differ this much."""
+REALLY_DIFFERENT = 0.055
+"""The difference of two balls of which one has 2.3 times the volume, or lies 0.3 radii aside."""
 
 # Judging: costs in units by which the odds of a solid nodule's outline fall e-fold
 LOBE_COST = 37.0
@@ -41,6 +45,8 @@ FAINTNESS_COST = 5.0
 """For each e-fold fall in contrast."""
 SMALLNESS_COST = 1.0
 """For each e-fold fall in radius."""
+CLEAN_COST = -26.0
+"""An outline that costs less is solid, and leaves little unexplained."""
 MISS_COST_PER_MM = 2.5
 """For not holding the click, which is all that the click has to say."""
 

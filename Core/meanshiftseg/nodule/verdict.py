@@ -8,8 +8,7 @@ from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.measurement.hounsfield import FAINT_HU, MAX_LUNG_HU
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
-from meanshiftseg.nodule import rays, tuning
-from meanshiftseg.nodule.kernels import shapes
+from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.outline import Outline
 
 _CLICK_TOLERANCE_MM = 2.0
@@ -24,8 +23,6 @@ _WIDEST_VESSEL_MM = 45.0
 _MASS_DIAMETER_MM = 30.0
 _MAX_MASS_ATTACHMENT = 0.35
 """Past this, much of a mass's border is a guess, and the pulmonary artery at the hilum looks the same."""
-_BEYOND = (1.5, 1.9)
-"""Where to look past the outline for more of the same tissue, in outline radii."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +45,8 @@ class Shape:
 
     @classmethod
     def of(cls, outline: Outline) -> "Shape":
-        beyond_hu = outline.patch.along(outline.center_mm, outline.spokes_mm, _BEYOND)
-        filled = ((np.minimum(*beyond_hu) - outline.lung_hu) / outline.contrast_hu).clip(0, 1)
-        filled = shapes.local_mean(filled, rays.NEIGHBOURS)
-        opposite = rays.COSINES[filled.argmax()] < -0.5
-        radii = outline.ellipsoid.radii
-        return cls(
-            1 - outline.coverage,
-            float(filled[opposite].max()),
-            tuning.ELONGATION_WEIGHT * float(radii[0] / radii[2] - 1),
-        )
+        longest, _middle, shortest = outline.ellipsoid.radii.tolist()
+        return cls(1 - outline.coverage, outline.continuation, tuning.ELONGATION_WEIGHT * (longest / shortest - 1))
 
     @property
     def distinctness(self) -> float:

@@ -1,5 +1,7 @@
 """From the outline to the scan's own voxels."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
@@ -20,9 +22,13 @@ _MIN_VOTE = 0.03
 
 def chosen_voxels(scan: Scan, choice: Choice) -> Volume:
     """The voxels that have most of the vote, on a crop of the scan's axial view."""
-    voters = [each for each, share in choice.shares.items() if share > _MIN_VOTE or each is choice.lead]
-    votes = [outline_voxels(scan, each.outline, each.lung_hu) for each in voters]
-    shares = [choice.shares[each] for each in voters]
+    pooled: dict[tuple[Outline, float], float] = defaultdict(float)
+    for hypothesis, share in choice.shares.items():
+        pooled[hypothesis.outline, hypothesis.lung_hu] += share
+    lead = max(pooled, key=pooled.__getitem__)
+    voters = [each for each, share in pooled.items() if share > _MIN_VOTE or each is lead]
+    votes = [outline_voxels(scan, *each) for each in voters]
+    shares = [pooled[each] for each in voters]
     boxes = [scan.volume.grid.box_of(mask.grid) for mask in votes]
     box = tuple(
         slice(min(part.start for part in axis), max(part.stop for part in axis)) for axis in zip(*boxes, strict=True)
@@ -32,7 +38,7 @@ def chosen_voxels(scan: Scan, choice: Choice) -> Volume:
     for mask, share in zip(votes, shares, strict=True):
         tally[grid.box_of(mask.grid)] += share * mask.voxels
     elected = tally > sum(shares) / 2
-    return _largest_piece(scan, box, elected) if elected.any() else votes[voters.index(choice.lead)]
+    return _largest_piece(scan, box, elected) if elected.any() else votes[voters.index(lead)]
 
 
 def outline_voxels(scan: Scan, outline: Outline, lung_hu: float) -> Volume:

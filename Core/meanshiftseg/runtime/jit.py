@@ -1,10 +1,16 @@
 """The one way that kernels are compiled."""
 
+import inspect
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +30,14 @@ class _Compilations(event.Listener):
         self.under_way -= 1
 
 
+class _Cache(FunctionCache):
+    """numba's own notices edits only in a kernel's file. This one also looks at the files of the kernels it imports."""
+
+    def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
+        files = {inspect.getfile(each.py_func) for each in self._py_func.__globals__.values() if is_jitted(each)}
+        return *super()._index_key(*arguments), *sorted(zlib.crc32(Path(file).read_bytes()) for file in files)
+
+
 _compilations = _Compilations()
 event.register("numba:compile", _compilations)
 
@@ -33,10 +47,7 @@ def is_compiling() -> bool:
 
 
 def kernel(function: Function) -> Function:
-    """Compile ``function`` on first call, cached on disk and releasing the GIL.
-
-    numba notices edits only in a kernel's own file, so kernels that call each other must share one.
-    """
+    """Compile ``function`` on first call, cached on disk and releasing the GIL."""
     return _compiled(function, _FAST_MATH)
 
 
@@ -49,8 +60,7 @@ def exact_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, fast_math: set[str] | bool) -> Function:
-    options = {"nogil": True, "fastmath": fast_math, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, fastmath=fast_math, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+        compiled._cache = _Cache(function)
+    return compiled

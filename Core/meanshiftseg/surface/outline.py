@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.compact import equivalent_ellipsoid, touches_border
 from meanshiftseg.mesh.deform import Rest, deform_freely, deform_radially
@@ -79,8 +79,8 @@ def mesh_around(region: Volume) -> Mesh:
 def _is_stranded(image: Volume, region: Volume, blob: Blob) -> bool:
     """Whether the object's own level lies all around a surface, as when it began too far inside to feel the edge."""
     around = image.around(region.grid, (2, 2, 2))
-    near = ndimage.binary_dilation(region.on(around.grid).voxels)
-    levels = (around.voxels[ndimage.binary_dilation(near) & ~near] - blob.outside) / (blob.inside - blob.outside)
+    near = dilated(region.on(around.grid).voxels)
+    levels = (around.voxels[dilated(near) & ~near] - blob.outside) / (blob.inside - blob.outside)
     return bool(np.count_nonzero(levels > _OBJECT_LEVEL) > len(levels) / 2)
 
 

@@ -13,6 +13,7 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.source import Source
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.resampling.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
 _MAX_VOXELS_PER_CELL = 4  # along an axis; finer images are read with a stride
@@ -32,7 +33,7 @@ def upright(image: Volume) -> Volume:
     spacing = image.grid.spacing_kji
     if image.grid.is_plane:
         return image
-    if np.array_equal(np.sign(image.grid.steps_lps), np.eye(3)[::-1]) and spacing[0] == spacing.max():
+    if image.grid.is_axial and spacing[0] == spacing.max():
         return image  # as most stacks are
     axial = replace(image.axial(), source=Source(optics=image.source.optics))
     coarse = axial.grid.spacing_kji > 0.95 * spacing.max()
@@ -143,7 +144,7 @@ def _cell_steps(image: Grid, cell: Floats | float) -> Floats:
 
 
 @exact_kernel
-def _taps(length: int, first: float, step: float, blur: float, count: int) -> tuple[Array, Floats]:
+def _taps(length: int, first: float, step: float, blur: float, count: int) -> Taps:
     """The rows and weights that give a Gaussian mean of slabs around each position ``first + n * step``."""
     sigma = max(blur, _MIN_BLUR_VOXELS)
     reach = math.ceil(_KERNEL_REACH * sigma) if length > 1 else 0
@@ -163,39 +164,10 @@ def _taps(length: int, first: float, step: float, blur: float, count: int) -> tu
 
 
 @exact_kernel
-def _mix_rows(source: Floats, rows: Array, weights: Floats, target: Floats) -> None:
-    for n in range(len(target)):
-        for at in range(target.shape[1]):
-            target[n, at] = 0
-        for tap in range(rows.shape[1]):
-            row, weight = np.uint64(rows[n, tap]), weights[n, tap]
-            for at in range(target.shape[1]):
-                target[n, at] += weight * source[row, at]
-
-
-@exact_kernel
-def _transpose(source: Floats, target: Floats) -> None:
-    for row in range(len(target)):
-        for column in range(target.shape[1]):
-            target[row, column] = source[column, row]
-
-
-@exact_kernel
 def _filter(values: Floats, firsts: Floats, steps: Floats, blurs: Floats, shape: tuple[int, ...]) -> Floats:
-    """Resample along each axis in turn, a plane at a time so that it stays in the cache."""
-    planes, rows, columns = values.shape
-    along_k, weights_k = _taps(planes, firsts[0], steps[0], blurs[0], shape[0])
-    along_j, weights_j = _taps(rows, firsts[1], steps[1], blurs[1], shape[1])
-    along_i, weights_i = _taps(columns, firsts[2], steps[2], blurs[2], shape[2])
-    plane = np.empty((1, rows * columns), np.float32)
-    lines = np.empty((shape[1], columns), np.float32)
-    turned = np.empty((columns, shape[1]), np.float32)
-    finished = np.empty((shape[2], shape[1]), np.float32)
-    result = np.empty(shape, np.float32)
-    for k in range(shape[0]):
-        _mix_rows(values.reshape(planes, -1), along_k[k : k + 1], weights_k[k : k + 1], plane)
-        _mix_rows(plane.reshape(rows, columns), along_j, weights_j, lines)
-        _transpose(lines, turned)
-        _mix_rows(turned, along_i, weights_i, finished)
-        _transpose(finished, result[k])
-    return result
+    return filtered(
+        values,
+        _taps(values.shape[0], firsts[0], steps[0], blurs[0], shape[0]),
+        _taps(values.shape[1], firsts[1], steps[1], blurs[1], shape[1]),
+        _taps(values.shape[2], firsts[2], steps[2], blurs[2], shape[2]),
+    )

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
-from meanshiftseg.geometry.depths import depths_in
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.geometry.morphology import depths_in
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.meanshift.parsing import parse_modes
 from meanshiftseg.measurement.compact import channel_names, region_in

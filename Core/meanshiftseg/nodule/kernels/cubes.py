@@ -5,10 +5,42 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.resampling.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
+Span = tuple[int, int, int]
+"""The start, stop and stride of a slice."""
 _SHORTEST_RUN = 8
 """A shorter run is quicker one sample at a time."""
+
+
+@exact_kernel
+def covering(low_mm: float, high_mm: float, spacing_mm: float, length: int) -> tuple[int, int]:
+    """Along one axis, the start and stop of the voxels that cover a range; the nearest one where it is outside."""
+    return min(max(int(low_mm / spacing_mm), 0), length - 1), min(max(int(high_mm / spacing_mm) + 2, 1), length)
+
+
+@exact_kernel
+def _placement_along(
+    center_mm: float, spacing_mm: float, length: int, pitch_mm: float, size: int
+) -> tuple[Span, float, float]:
+    origin_mm = center_mm - (size - 1) / 2 * pitch_mm
+    start, stop = covering(origin_mm - pitch_mm, origin_mm + size * pitch_mm, spacing_mm, length)
+    # Two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
+    stride = max(int(pitch_mm / 2 // spacing_mm), 1)
+    start = min(start + (round(center_mm / spacing_mm) - start) % stride, stop - 1)
+    return (start, stop, stride), (origin_mm / spacing_mm - start) / stride, pitch_mm / spacing_mm / stride
+
+
+@exact_kernel
+def placement(
+    center_mm: Floats, spacing_mm: Floats, shape: tuple[int, ...], pitch_mm: float, size: int
+) -> tuple[tuple[Span, ...], tuple[float, ...], tuple[float, ...]]:
+    """For each axis: the voxels to read for a cube, and where among those its first sample and each next one lie."""
+    k = _placement_along(center_mm[0], spacing_mm[0], shape[0], pitch_mm, size)
+    j = _placement_along(center_mm[1], spacing_mm[1], shape[1], pitch_mm, size)
+    i = _placement_along(center_mm[2], spacing_mm[2], shape[2], pitch_mm, size)
+    return (k[0], j[0], i[0]), (k[1], j[1], i[1]), (k[2], j[2], i[2])
 
 
 @exact_kernel
@@ -25,37 +57,33 @@ def clip_and_count_missing(values: Floats, least_real: float, floor: float, ceil
 
 
 @exact_kernel
-def _resample_and_turn(source: Floats, first: float, step: float, size: int) -> Floats:
-    """The rows, tent-filtered at ``first + n * step``, as columns. The end rows go on outside."""
-    length, width = source.shape
+def _tent(length: int, first: float, step: float, size: int) -> Taps:
+    """For samples at ``first + n * step``. The end values go on outside."""
     reach = max(step, 1.0)
-    turned = np.empty((width, size), np.float32)
-    row = np.empty(width, np.float32)
+    rows = np.empty((size, math.ceil(2 * reach)), np.int64)
+    weights = np.empty(rows.shape, np.float32)
     for n in range(size):
         center = first + n * step
-        start, stop = math.floor(center - reach) + 1, math.ceil(center + reach)
+        start = math.floor(center - reach) + 1
         total = 0.0
-        for tap in range(start, stop):
-            total += reach - abs(tap - center)
-        for m in range(width):
-            row[m] = 0
-        for tap in range(start, stop):
-            weight = np.float32((reach - abs(tap - center)) / total)
-            index = np.uint64(min(max(tap, 0), length - 1))
-            for m in range(width):
-                row[m] += weight * source[index, m]
-        for m in range(width):
-            turned[m, n] = row[m]
-    return turned
+        for tap in range(rows.shape[1]):
+            rows[n, tap] = min(max(start + tap, 0), length - 1)
+            weights[n, tap] = max(reach - abs(start + tap - center), 0)
+            total += weights[n, tap]
+        for tap in range(rows.shape[1]):
+            weights[n, tap] /= total
+    return rows, weights
 
 
 @exact_kernel
 def resample(values: Floats, firsts: tuple[float, ...], steps: tuple[float, ...], size: int) -> Floats:
-    """``size`` samples along each axis, at ``first + n * step``. Each axis in turn comes first, where rows are long."""
-    rows = values.reshape(len(values), -1)
-    for axis, next_length in enumerate((values.shape[1], values.shape[2], size)):
-        rows = _resample_and_turn(rows, firsts[axis], steps[axis], size).reshape(next_length, -1)
-    return rows.reshape(size, size, size)
+    """``size`` samples along each axis, at ``first + n * step``."""
+    return filtered(
+        values,
+        _tent(values.shape[0], firsts[0], steps[0], size),
+        _tent(values.shape[1], firsts[1], steps[1], size),
+        _tent(values.shape[2], firsts[2], steps[2], size),
+    )
 
 
 @exact_kernel

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
+from meanshiftseg.resampling.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
 
@@ -44,39 +45,34 @@ def locate_voxels(
 
 
 @exact_kernel
-def _smoothed_rows(planes: Floats, sigma: float) -> Floats:
-    """A Gaussian along the first axis, to three widths and mirrored at the ends, with that axis then put last."""
-    length, width = planes.shape
+def _gaussian(length: int, sigma: float) -> Taps:
+    """To three widths, and mirrored at the ends."""
     reach = int(3 * sigma + 0.5)
+    bell = np.empty(2 * reach + 1)
     total = 0.0
-    for tap in range(-reach, reach + 1):
-        total += math.exp(-0.5 * (tap / sigma) ** 2)
-    turned, row = np.empty((width, length), np.float32), np.empty(width, np.float32)
+    for tap in range(len(bell)):
+        bell[tap] = math.exp(-0.5 * ((tap - reach) / sigma) ** 2) if reach else 1.0
+        total += bell[tap]
+    rows = np.empty((length, len(bell)), np.int64)
+    weights = np.empty(rows.shape, np.float32)
     for n in range(length):
-        for m in range(width):
-            row[m] = 0
-        for tap in range(-reach, reach + 1):
-            weight = np.float32(math.exp(-0.5 * (tap / sigma) ** 2) / total)
-            index = (n + tap) % (2 * length)
-            source = planes[min(index, 2 * length - 1 - index)]
-            for m in range(width):
-                row[m] += weight * source[m]
-        for m in range(width):
-            turned[m, n] = row[m]
-    return turned
+        for tap in range(len(bell)):
+            row = (n + tap - reach) % (2 * length)
+            rows[n, tap] = min(row, 2 * length - 1 - row)
+            weights[n, tap] = bell[tap] / total
+    return rows, weights
 
 
 @exact_kernel
 def smoothed_fill(values: Floats, empty: float, full: float, sigma_j: float, sigma_i: float) -> Floats:
     """How full each voxel is, from 0 at ``empty`` to at most 1, after smoothing within its slice."""
     depth, height, width = values.shape
-    flat = values.reshape(depth, -1)
-    fill = np.empty((height * width, depth), np.float32)
-    for k in range(depth):
-        for n in range(height * width):
-            fill[n, k] = (min(flat[k, n], full) - empty) * (1 / (full - empty))
-    along_j = _smoothed_rows(fill.reshape(height, -1), sigma_j)
-    return _smoothed_rows(along_j.reshape(width, -1), sigma_i).reshape(values.shape)
+    flat = values.reshape(-1)
+    fill = np.empty(len(flat), np.float32)
+    for n in range(len(flat)):
+        fill[n] = (min(flat[n], full) - empty) * (1 / (full - empty))
+    along_k = _gaussian(depth, np.float64(0))
+    return filtered(fill.reshape(values.shape), along_k, _gaussian(height, sigma_j), _gaussian(width, sigma_i))
 
 
 @exact_kernel

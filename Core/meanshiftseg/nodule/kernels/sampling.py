@@ -7,6 +7,7 @@ A patch comes as its values, the place of its first sample and its pitch. Rays l
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.resampling.points import interpolate
 from meanshiftseg.runtime.jit import exact_kernel
 
 _RAY_START = 0.25
@@ -29,37 +30,12 @@ def _in_samples(origin_mm: Floats, pitch_mm: float, center_mm: Floats, spokes_mm
 
 
 @exact_kernel
-def _interpolate(values: Floats, points: Floats, count: int, found: Floats) -> None:
-    """Trilinear, at the first ``count`` columns of ``points``, which it uses up. The border goes on outside."""
-    side = len(values)
-    last = np.float32(side - 1.001)
-    corners = np.zeros(count, np.uint32)
-    for axis in range(3):
-        for n in range(count):
-            place = points[axis, n] if points[axis, n] > 0 else np.float32(0)
-            place = place if place < last else last
-            whole = np.int32(place)
-            corners[n] = corners[n] * np.uint32(side) + np.uint32(whole)
-            points[axis, n] = place - np.float32(whole)
-    flat = values.reshape(-1)
-    one, row, plane = np.uint64(1), np.uint64(side), np.uint64(side * side)
-    for n in range(count):
-        dk, dj, di = points[0, n], points[1, n], points[2, n]
-        a = np.uint64(corners[n])
-        b, c, d = a + row, a + plane, a + plane + row
-        near_low, far_low = flat[a] + di * (flat[a + one] - flat[a]), flat[b] + di * (flat[b + one] - flat[b])
-        near_high, far_high = flat[c] + di * (flat[c + one] - flat[c]), flat[d] + di * (flat[d + one] - flat[d])
-        low, high = near_low + dj * (far_low - near_low), near_high + dj * (far_high - near_high)
-        found[n] = low + dk * (high - low)
-
-
-@exact_kernel
 def _sample(values: Floats, center: Floats, spokes: Floats, count: int, distance: float, found: Floats) -> None:
     points = np.empty((3, count), np.float32)
     for axis in range(3):
         for n in range(count):
             points[axis, n] = center[axis] + np.float32(distance) * spokes[axis, n]
-    _interpolate(values, points, count, found)
+    interpolate(values, points, found[:count], is_extended=True)
 
 
 @exact_kernel
@@ -106,29 +82,33 @@ def lung_and_nodule_levels(samples: Floats, lung_share: float) -> tuple[float, f
 
 @exact_kernel
 def _falls(values: Floats, center: Floats, spokes: Floats, level: float, gap: float) -> Floats:
-    """Where each ray falls through ``level``, or 0. A ray that has ended makes room for those that go on."""
+    """Where each ray falls through ``level``, or 0. Once many have ended, those that go on close ranks."""
     count = spokes.shape[1]
     going, rays = spokes.copy(), np.arange(count)
     ends, debts, previous = np.zeros(count), np.zeros(count), np.full(count, -np.inf)
-    found = np.empty(count, np.float32)
+    found, falls = np.empty(count, np.float32), np.empty(count)
     for step in range(_RAY_STEPS):
         distance = _RAY_START + step * _RAY_STEP
         _sample(values, center, going, count, distance, found)
-        kept = np.uint64(0)
+        ended = 0
         for n in range(count):
-            ray, value = np.uint64(rays[n]), found[n]
-            if ends[ray] == 0 and previous[ray] >= level > value:
-                ends[ray] = distance - _RAY_STEP * (level - value) / (previous[ray] - value)
-            if ends[ray] > 0:
-                debts[ray] += (level - value) * _RAY_STEP
-                if debts[ray] <= 0:
-                    ends[ray] = debts[ray] = 0.0
-            previous[ray] = value
-            rays[kept] = ray
-            going[0, kept], going[1, kept], going[2, kept] = going[0, n], going[1, n], going[2, n]
-            kept += np.uint64(debts[ray] <= gap)
-        count = np.int64(kept)
-    return ends
+            depth = level - found[n]
+            has_fallen = (ends[n] == 0) & (previous[n] >= level) & (depth > 0)
+            end = distance - _RAY_STEP * depth / (previous[n] - found[n]) if has_fallen else ends[n]
+            debt = debts[n] + depth * _RAY_STEP if (end > 0) & (debts[n] <= gap) else debts[n]
+            ends[n], debts[n], previous[n] = end if debt > 0 else 0.0, debt if debt > 0 else 0.0, found[n]
+            ended += debt > gap
+        if 4 * ended > count or step == _RAY_STEPS - 1:
+            kept = np.uint64(0)
+            for n in range(count):
+                falls[rays[n]] = ends[n]
+                rays[kept], ends[kept], debts[kept], previous[kept] = rays[n], ends[n], debts[n], previous[n]
+                going[0, kept], going[1, kept], going[2, kept] = going[0, n], going[1, n], going[2, n]
+                kept += np.uint64(debts[n] <= gap)
+            count = np.int64(kept)
+        if not count:
+            break
+    return falls
 
 
 @exact_kernel
@@ -150,7 +130,7 @@ def find_edges(
                 start = center[axis] + (side if axis == moved else np.float32(0))
                 for n in range(count):
                     points[axis, n] = start + np.float32(ends[n]) * spokes[axis, n]
-            _interpolate(values, points, count, found)
+            interpolate(values, points, found, is_extended=True)
             for n in range(count):
                 downhill[moved, n] -= side * found[n]
     return ends, downhill

@@ -9,6 +9,7 @@ from meanshiftseg.runtime.jit import exact_kernel
 
 _MOST_SWEEPS = 12
 _MIN_SUPPORT = 1e-3
+_OPPOSITE_COSINE = -0.5
 
 
 @exact_kernel
@@ -94,7 +95,7 @@ def convex_hull(directions: Floats, radii: Floats) -> Floats:
 
 
 @exact_kernel
-def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
     """Of a symmetric matrix, which it uses up: eigenvectors as rows, and the roots of eigenvalues, largest first.
 
     Jacobi's rotations take a twentieth of the time of a call to LAPACK.
@@ -144,22 +145,47 @@ def moment_ellipsoid(center: Floats, spokes: Floats, radii: Floats) -> tuple[Flo
             matrix[a, b] = 5 * (matrix[a, b] / volume - mean[a] * mean[b] / volume**2) + 0.01 * (a == b)
     for a in range(3):
         mean[a] = center[a] + mean[a] / volume
-    axes, semi_axes = _principal_axes(matrix)
+    axes, semi_axes = principal_axes(matrix)
     return mean, axes, semi_axes
 
 
 @exact_kernel
-def inverse(frame: Floats) -> Floats:
-    cofactors = np.empty((3, 3))
+def _cofactor(matrix: Floats, row: int, column: int) -> float:
+    p, q, r, s = (row + 1) % 3, (row + 2) % 3, (column + 1) % 3, (column + 2) % 3
+    return float(matrix[p, r] * matrix[q, s] - matrix[p, s] * matrix[q, r])
+
+
+@exact_kernel
+def _determinant(matrix: Floats) -> float:
+    determinant = 0.0
+    for column in range(3):
+        determinant += matrix[0, column] * _cofactor(matrix, 0, column)
+    return determinant
+
+
+@exact_kernel
+def inverse(matrix: Floats) -> Floats:
+    determinant = _determinant(matrix)
+    inverted = np.empty((3, 3))
     for a in range(3):
         for b in range(3):
-            p, q, r, s = (b + 1) % 3, (b + 2) % 3, (a + 1) % 3, (a + 2) % 3
-            cofactors[a, b] = frame[p, r] * frame[q, s] - frame[p, s] * frame[q, r]
-    determinant = frame[0, 0] * cofactors[0, 0] + frame[0, 1] * cofactors[1, 0] + frame[0, 2] * cofactors[2, 0]
+            inverted[a, b] = _cofactor(matrix, b, a) / determinant
+    return inverted
+
+
+@exact_kernel
+def bhattacharyya_distance(offset: Floats, matrix: Floats, other_matrix: Floats) -> float:
+    """That of the Gaussians with the moments of two filled ellipsoids, whose centres are ``offset`` apart."""
+    mean = np.empty((3, 3))
     for a in range(3):
         for b in range(3):
-            cofactors[a, b] /= determinant
-    return cofactors
+            mean[a, b] = (matrix[a, b] + other_matrix[a, b]) / 2
+    precision = inverse(mean)
+    apart = 0.0
+    for a in range(3):
+        for b in range(3):
+            apart += 5 / 8 * offset[a] * precision[a, b] * offset[b]
+    return apart + math.log(_determinant(mean) / math.sqrt(_determinant(matrix) * _determinant(other_matrix))) / 2
 
 
 @exact_kernel
@@ -186,6 +212,22 @@ def local_mean(values: Floats, neighbours: Array) -> Floats:
         for m in range(9):
             means[n] += values[neighbours[n, m]] / 9
     return means
+
+
+@exact_kernel
+def continuation(beyond: Floats, empty: float, full: float, neighbours: Array, cosines: Floats) -> float:
+    """How full the tissue is opposite to where it is fullest. Each ray counts by the emptier of two rows ``beyond``."""
+    filled = np.empty(beyond.shape[1], np.float32)
+    for n in range(len(filled)):
+        filled[n] = min(max((min(beyond[0, n], beyond[1, n]) - empty) / (full - empty), 0), 1)
+    means = local_mean(filled, neighbours)
+    fullest = 0
+    for n in range(len(means)):
+        fullest = n if means[n] > means[fullest] else fullest
+    opposite = 0.0
+    for n in range(len(means)):
+        opposite = max(opposite, means[n]) if cosines[fullest, n] < _OPPOSITE_COSINE else opposite
+    return opposite
 
 
 @exact_kernel

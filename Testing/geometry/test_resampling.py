@@ -1,0 +1,53 @@
+"""Reading between voxels, and growing a mask, each against scipy or numpy."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from meanshiftseg.geometry.morphology import dilated
+from meanshiftseg.resampling.filters import filtered
+from meanshiftseg.resampling.points import interpolate
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+boxes = st.tuples(*[st.integers(1, 5)] * 3)
+
+
+@pytest.mark.parametrize("is_extended", [True, False])
+@given(rng=generators, shape=boxes)
+def test_samples_are_trilinear_up_to_the_last_voxel(rng, shape, is_extended):
+    values = rng.normal(size=shape).astype(np.float32)
+    last = np.subtract(shape, 1)[:, None]
+    scattered = rng.uniform(-1, last + 1, (3, 60))
+    points = np.hstack([scattered, scattered.clip(0, last)]).astype(np.float32)
+    expected = ndimage.map_coordinates(values, points, order=1, mode="nearest")
+    if not is_extended:
+        expected[((points < 0) | (points > last))[int(shape[0] == 1) :].any(axis=0)] = np.nan
+    samples = np.empty(points.shape[1], np.float32)
+    interpolate(values, points, samples, is_extended)
+    assert samples == pytest.approx(expected, abs=1e-5, nan_ok=True)
+
+
+def test_a_point_that_is_nowhere_has_no_value():
+    points, samples = np.array([[np.nan, np.inf, -np.inf]] * 3, np.float32), np.empty(3, np.float32)
+    interpolate(np.ones((2, 2, 2), np.float32), points, samples, is_extended=False)
+    assert np.isnan(samples).all()
+
+
+@given(generators, boxes, st.tuples(*[st.integers(1, 20)] * 3))
+def test_a_filter_is_a_matrix_along_each_axis(rng, shape, new_shape):
+    values = rng.normal(size=shape).astype(np.float32)
+    lengths = zip(shape, new_shape, strict=True)
+    taps = [(rng.integers(old, size=(new, 3)), rng.random((new, 3), np.float32)) for old, new in lengths]
+    matrices = [
+        np.einsum("nt,ntm->nm", weights, np.eye(old)[rows]) for (rows, weights), old in zip(taps, shape, strict=True)
+    ]
+    expected = np.einsum("ak,bj,ci,kji->abc", *matrices, values, optimize=True)
+    assert filtered(values, *taps) == pytest.approx(expected, abs=1e-4)
+
+
+@given(generators, boxes)
+def test_a_mask_grows_across_its_faces(rng, shape):
+    mask = rng.random(shape) < 0.15
+    assert np.array_equal(dilated(mask), ndimage.binary_dilation(mask))
