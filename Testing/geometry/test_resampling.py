@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from meanshiftseg.geometry.morphology import dilated
+from meanshiftseg.geometry.morphology import dilated, widened
+from meanshiftseg.measurement.blur import blurred
 from meanshiftseg.resampling.filters import filtered
 from meanshiftseg.resampling.points import interpolate
 
@@ -51,3 +52,17 @@ def test_a_filter_is_a_matrix_along_each_axis(rng, shape, new_shape):
 def test_a_mask_grows_across_its_faces(rng, shape):
     mask = rng.random(shape) < 0.15
     assert np.array_equal(dilated(mask), ndimage.binary_dilation(mask))
+
+
+@given(generators, boxes, st.tuples(*[st.integers(0, 3)] * 3))
+def test_a_mask_widens_into_boxes(rng, shape, margins):
+    mask = rng.random(shape) < 0.1
+    assert np.array_equal(widened(mask, margins), ndimage.maximum_filter(mask, 2 * np.array(margins) + 1))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "reflect", "constant"])
+@given(rng=generators, shape=boxes, sigmas=st.tuples(*[st.sampled_from([0, 0.6, 2.5])] * 3))
+def test_a_blur_is_scipys(rng, shape, sigmas, mode):
+    values = rng.normal(size=shape)
+    expected = ndimage.gaussian_filter(values, sigmas, mode=mode, truncate=3)
+    assert blurred(values, np.array(sigmas), mode) == pytest.approx(expected, abs=1e-5)

@@ -1,5 +1,7 @@
 """Growing a mask, and how deep each voxel lies in one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
@@ -13,6 +15,17 @@ def dilated(mask: Bools) -> Bools:
         source, target = mask.swapaxes(0, axis), grown.swapaxes(0, axis)
         target[1:] |= source[:-1]
         target[:-1] |= source[1:]
+    return grown
+
+
+def widened(mask: Bools, margins_kji: Sequence[int]) -> Bools:
+    """Each voxel grown into a box: scipy's ``maximum_filter``, likewise."""
+    grown = mask.copy()
+    for axis, margin in enumerate(margins_kji):
+        lines = grown.swapaxes(0, axis)
+        for _ in range(margin):
+            lines[1:] |= lines[:-1]
+            lines[:-1] |= lines[1:]
     return grown
 
 

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
+from meanshiftseg.measurement.blur import blurred
 from meanshiftseg.measurement.intensity import PLAIN_STATISTICS, Places, intensities
 from meanshiftseg.measurement.statistics import point_measurements, with_unit
 from meanshiftseg.translation import tr as _
@@ -148,9 +149,10 @@ def _smoothed_area(region: Volume, axes: tuple[int, ...]) -> float:
     grid = region.grid
     padded = np.zeros(np.add(grid.shape, 4), bool)
     padded[2:-2, 2:-2, 2:-2] = region.voxels
+    blur = np.zeros(3)
     spacing = grid.spacing_kji[list(axes)]
-    blur = np.minimum(_NORMAL_BLUR * spacing.max() / spacing, _MAX_BLUR_VOXELS)
-    smooth = ndimage.gaussian_filter(padded, blur, output=np.float32, mode="constant", truncate=3, axes=axes)
+    blur[list(axes)] = np.minimum(_NORMAL_BLUR * spacing.max() / spacing, _MAX_BLUR_VOXELS)
+    smooth = blurred(padded, blur, "constant")
     strides = np.array(padded.strides)
     flat = padded.ravel()
     faces = [np.flatnonzero(flat[: -strides[axis]] != flat[strides[axis] :]) for axis in axes]

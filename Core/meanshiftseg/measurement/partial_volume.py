@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.geometry.morphology import widened
+from meanshiftseg.measurement.blur import blurred
 from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, quantile
 
 _MIN_BLUR_MM = 0.9
@@ -53,7 +54,7 @@ def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats, around_
     out from its surroundings, it is taken as drawn. Only voxels under ``around_hu`` count as surroundings.
     """
     blur = blur_voxels(spacing_mm)
-    depth = ndimage.gaussian_filter(mask.astype(np.float32), blur, mode="nearest", truncate=3)
+    depth = blurred(mask, blur, "nearest")
     surround = values_hu[(depth > _SURROUND) & (depth <= _FRINGE)]
     interior = mask & (depth >= _INTERIOR * depth.max())
     aerated = surround[surround < min(around_hu, values_hu[mask].mean())]
@@ -70,7 +71,7 @@ def estimate_filling(values_hu: Floats, mask: Bools, spacing_mm: Floats, around_
     noise_hu = _NOISE_REACH * 1.48 * quantile(np.abs(aerated - lung_hu), 0.5)
     noise = noise_hu / np.maximum(contrast_hu, _MIN_CONTRAST_HU)
     foreign = ~mask & (share > noise) & ((share > _FOREIGN_SHARE) | (values_hu > _FOREIGN_HU))
-    fringe = (depth > _FRINGE) & ~ndimage.maximum_filter(foreign, 2 * np.round(blur).astype(int) + 1)
+    fringe = (depth > _FRINGE) & ~widened(foreign, np.round(blur).astype(int).tolist())
     on_rim = share.clip(-noise, 1 + noise) * (mask | fringe)
     fraction = np.where(as_drawn, mask, on_rim)
     if fraction.sum() < 0.5 or not (mask & (fraction > 0.5)).any():  # a speck in the noise
@@ -98,7 +99,5 @@ def _rim_ceiling_hu(values_hu: Floats, mask: Bools, lung_hu: float, spacing_mm: 
 def _spread(values: Floats, known: Bools, width: Floats) -> Floats:
     """The local mean of the known voxels, which tends to their overall mean far from them."""
     mean = values[known].mean()
-    sums, weights = ndimage.gaussian_filter(
-        np.stack([(values - mean) * known, known]), width, axes=(1, 2, 3), truncate=4
-    )
+    sums, weights = (blurred(each, width, "reflect", truncate=4) for each in ((values - mean) * known, known))
     return mean + sums / (weights + 1e-6)

@@ -1,5 +1,6 @@
 """Proposing outlines: a Gaussian from mean shift at each scale, round after round of inhibition of return."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -26,6 +27,7 @@ from meanshiftseg.nodule.verdict import holds, judge
 
 _MAX_START_RADII = 2.0
 """Fits that lie farther from where the search began are not worth outlining."""
+_UNBLURRED_RADIUS_MM = 5.0
 _LARGEST_FIT_MM = ((0, 6, 12, 60), (0, 24, 26, 130))
 """Radii of a plausible nodule, and of the largest fit that could still hold it as a part."""
 
@@ -108,7 +110,7 @@ class Proposer:
                 if outline.difference(known.outline) < tuning.SAME_OUTLINE:
                     return replace(known, fit=fit)
         hypothesis = self._judged(fit, outline)
-        if hypothesis.cost < tuning.CLEAN_COST and _is_same(again := next(traces), outline):
+        if _explains_well(hypothesis) and _is_same(again := next(traces), outline):
             hypothesis = self._judged(fit, again)
             self._clean.append(hypothesis)
         return hypothesis
@@ -116,6 +118,12 @@ class Proposer:
     def _judged(self, fit: Ellipsoid, outline: Outline) -> Hypothesis:
         around = self._reader.around(outline, outline.nodule_hu)
         return Hypothesis(fit, outline, around.lung_hu, outline_cost(outline, around))
+
+
+def _explains_well(hypothesis: Hypothesis) -> bool:
+    """Blur makes a small nodule faint, which is no flaw of its outline."""
+    smallness = math.log(max(_UNBLURRED_RADIUS_MM / hypothesis.outline.ellipsoid.mean_radius, 1))
+    return hypothesis.cost - tuning.FAINTNESS_COST * smallness < tuning.CLEAN_COST
 
 
 def _is_same(again: Outline, before: Outline) -> bool:

@@ -38,7 +38,7 @@ class Surroundings:
         """The attenuation that most of its inside has at least."""
         shape = self.outline.ellipsoid
         patch = self.scan.patch(shape.center, max(shape.radii[0] / 5, _MIN_PITCH_MM), 9, self.ceiling_hu)
-        return quantile(patch.along(shape.center, rays.FEW * shape.radii @ shape.axes, INSIDE), 0.15)
+        return quantile(patch.along(shape.center, rays.DIRECTIONS * shape.radii @ shape.axes, INSIDE), 0.15)
 
     @cached_property
     def lung_hu(self) -> float:

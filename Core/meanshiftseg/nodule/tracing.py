@@ -30,7 +30,7 @@ _MIN_CONTRAST_HU = 20.0
 def trace_outline(patch: Patch, prior: Ellipsoid, height: float = 0.5) -> Outline | None:
     """The outline at ``height`` between lung (0) and nodule (1) around the prior's centre, if there is one."""
     frame_mm, spokes_mm = shapes.stretched(rays.BY_AXIS, prior.axes, prior.radii, tuning.ROUNDING)
-    lung_hu, nodule_hu = _levels(patch, prior, rays.FEW @ frame_mm)
+    lung_hu, nodule_hu = _levels(patch, prior, spokes_mm)
     contrast_hu = nodule_hu - lung_hu
     if contrast_hu < _MIN_CONTRAST_HU:
         return None
