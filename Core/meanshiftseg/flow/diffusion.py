@@ -32,7 +32,9 @@ def edge_gradient(edges: Floats, spacing: Floats, of_interest: Bools | bool = Tr
     gradient = kernels.slopes(np.require(edges, np.float32, ["C", "W"]), spacing / spacing.min())
     lengths = np.sqrt(np.einsum("a...,a...->...", gradient, gradient))
     if len(counted := lengths[(lengths > 0) & of_interest]):
-        longest = np.interp(percentile / 100 * (len(counted) - 1), np.arange(len(counted)), np.sort(counted))
+        rank, beyond = divmod(percentile / 100 * (len(counted) - 1), 1)
+        longer = np.partition(counted, int(rank))[int(rank) :]
+        longest = np.interp(beyond, (0, 1), (longer[0], longer[1:].min(initial=longer[-1])))
         gradient /= np.maximum(lengths, np.float32(longest))
     gradient *= np.abs(gradient) >= np.sqrt(kernels.NEGLIGIBLE)
     return gradient
@@ -81,7 +83,7 @@ class _Field:
         self._values, self._spare, pull = (_margin_rows(3, self._span[1] + self._reach) for _ in range(3))
         (kept,) = _margin_rows(1, self._values.shape[1])
         self.vectors[:] = vectors
-        offsets = np.pad(neighbours @ strides, (0, -len(neighbours) % kernels.NEIGHBOURS_PER_PASS))
+        offsets = np.concatenate([neighbours @ strides, np.zeros(-len(neighbours) % kernels.NEIGHBOURS_PER_PASS, int)])
         self._window = (offsets, np.float32(window.range**2 if window else 0))
         mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
         time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone

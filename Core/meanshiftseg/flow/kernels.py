@@ -85,6 +85,7 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
     u, v, w = source[0], source[1], source[2]
     memory = np.empty(4 * _BLOCK + LINE, np.float32)
     sums = memory[LINE - np.int64(memory.ctypes.data) // 4 % LINE :]
+    limit = np.nextafter(range_squared, np.float32(np.inf))  # since < compiles to faster code than <= does
     own_count = _ONE
     for offset in offsets:
         own_count -= np.float32(offset == 0)
@@ -104,7 +105,7 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
                 for offset in starts:
                     other = _index(first + n + offset)
                     du, dv, dw = u[other] - u[at], v[other] - v[at], w[other] - w[at]
-                    if du * du + dv * dv + dw * dw <= range_squared:  # never true in the margin
+                    if du * du + dv * dv + dw * dw < limit:  # never true in the margin
                         sum_u = sum_u + du
                         sum_v = sum_v + dv
                         sum_w = sum_w + dw

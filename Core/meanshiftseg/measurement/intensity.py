@@ -108,10 +108,12 @@ def touches_fill(image: Volume, region: Volume) -> bool:
     inside = region.on(around.grid).voxels & ~is_filled
     if not (inside.any() and (~is_filled & ~inside).any()):
         return False
+    if not (against := inside & dilated(is_filled)).any():
+        return False
     # Where a threshold has merely zeroed the background, the object has already faded.
-    at_full_level = inside & (around.voxels >= np.nanquantile(around.voxels[inside], 0.4))
+    at_full_level = around.voxels[against] >= np.nanquantile(around.voxels[inside], 0.4)
     rim = inside & ~ndimage.binary_erosion(inside)
-    return bool((at_full_level & dilated(is_filled)).sum() > _MIN_CUT_SHARE * rim.sum())
+    return bool(at_full_level.sum() > _MIN_CUT_SHARE * rim.sum())
 
 
 def _fill_value(samples: Array) -> float | None:

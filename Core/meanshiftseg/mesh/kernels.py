@@ -11,6 +11,7 @@ from meanshiftseg.runtime.jit import exact_kernel
 _WINDOW_SAMPLES = 8
 _WINDOW_REACH = 1.8  # in window widths
 _MOMENTUM = 0.8
+_USUAL_NEIGHBOURS = 6
 _ZERO = np.float32(0)
 
 
@@ -156,10 +157,16 @@ def sample_tracks(field: Floats, vertices: Floats, tracks: Floats, half_count: i
 def _umbrella(values: Floats, first_neighbour: Array, neighbours: Array, out: Floats) -> None:
     """The mean over each vertex's neighbours, less its own value."""
     for n in range(len(values)):
+        first, stop = np.uint64(first_neighbour[n]), np.uint64(first_neighbour[n + 1])
         total = 0.0
-        for at in range(first_neighbour[n], first_neighbour[n + 1]):
-            total += values[np.uint64(neighbours[np.uint64(at)])]
-        out[n] = total / (first_neighbour[n + 1] - first_neighbour[n]) - values[n]
+        if stop - first == _USUAL_NEIGHBOURS:  # a loop of known length is unrolled
+            for at in range(_USUAL_NEIGHBOURS):
+                total += values[np.uint32(neighbours[first + np.uint64(at)])]
+            out[n] = total * (1 / _USUAL_NEIGHBOURS) - values[n]
+        else:
+            for at in range(first, stop):
+                total += values[np.uint32(neighbours[np.uint64(at)])]
+            out[n] = total / (stop - first) - values[n]
 
 
 @exact_kernel
@@ -187,9 +194,9 @@ def slide(
         _umbrella(bend, first_neighbour, neighbours, bend_change)
         fastest = 0.0
         for n in range(count):
-            station = min(int(positions[n]), stations - 2)
+            station = np.uint32(min(int(positions[n]), stations - 2))
             beyond = positions[n] - station
-            force = forces[n, station] * (1 - beyond) + forces[n, station + 1] * beyond
+            force = forces[n, station] * (1 - beyond) + forces[n, station + np.uint32(1)] * beyond
             push = _MOMENTUM * velocity[n] + force + elasticity * bend[n] - rigidity * bend_change[n]
             moved = min(max(positions[n] + push, 0.0), stations - 1.0)
             velocity[n] = moved - positions[n]

@@ -43,9 +43,10 @@ class Mesh:
         """A unit vector per vertex, pointing outwards."""
         corners = self.triangles.T.ravel()
         a, b, c = self.vertices.T.take(corners, axis=1).reshape(3, 3, -1).swapaxes(0, 1)
-        weighted = np.tile(np.cross(b - a, c - a, axis=0), 3)
-        sums = np.column_stack([np.bincount(corners, each) for each in weighted])
-        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), np.finfo(float).tiny)
+        (u, v, w), (x, y, z) = b - a, c - a
+        weighted = (v * z - w * y, w * x - u * z, u * y - v * x)  # np.cross takes three times as long
+        sums = np.array([np.bincount(corners, np.concatenate([each] * 3)) for each in weighted])
+        return (sums / np.maximum(np.sqrt(np.square(sums).sum(axis=0)), np.finfo(float).tiny)).T
 
     def neighbour_mean(self, values: Floats) -> Floats:
         """For rows of values, one per vertex."""
@@ -53,11 +54,11 @@ class Mesh:
 
     def local_radii(self) -> Floats:
         """The radius of the sphere that best fits each vertex and its neighbours; infinite where flat."""
-        mean = self.neighbour_mean(self.vertices)
-        squares = np.square(self.vertices).sum(axis=1, keepdims=True)
-        spread = (self.neighbour_mean(squares) + squares)[:, 0] - 2 * (mean * self.vertices).sum(axis=1)
+        squares = np.vecdot(self.vertices, self.vertices)
+        means = self.neighbour_mean(np.column_stack([self.vertices, squares]))
+        spread = means[:, 3] + squares - 2 * np.vecdot(means[:, :3], self.vertices)
         with np.errstate(divide="ignore"):
-            return spread / (2 * np.abs(((mean - self.vertices) * self.normals).sum(axis=1)))
+            return spread / (2 * np.abs(np.vecdot(means[:, :3] - self.vertices, self.normals)))
 
     def with_vertices(self, vertices: Floats) -> "Mesh":
         return replace(self, vertices=vertices)

@@ -29,22 +29,17 @@ class Setting:
         if value is None and self.default is None:
             return None
         accepted = {float: Real, int: Integral}.get(self.kind, self.kind)
-        if not isinstance(value, accepted) or isinstance(value, bool) != (self.kind is bool):
-            raise InputError(
-                _("{name} is {value!r}; give {expected}.").format(
-                    name=self.name, value=value, expected=self._expectation()
-                )
-            )
-        value = self.kind(value)
-        if (self.choices and value not in self.choices) or (
-            self.limits and not self.limits[0] <= value <= self.limits[1]
-        ):
-            raise InputError(
-                _("{name} is {value!r}; give {expected}.").format(
-                    name=self.name, value=value, expected=self._expectation()
-                )
-            )
+        is_of_kind = isinstance(value, accepted) and isinstance(value, bool) == (self.kind is bool)
+        value = self.kind(value) if is_of_kind else value
+        if not (is_of_kind and self._allows(value)):
+            message = _("{name} is {value!r}; give {expected}.")
+            raise InputError(message.format(name=self.name, value=value, expected=self._expectation()))
         return value
+
+    def _allows(self, value: Any) -> bool:
+        if self.choices:
+            return value in self.choices
+        return self.limits is None or self.limits[0] <= value <= self.limits[1]
 
     def _expectation(self) -> str:
         if self.choices:

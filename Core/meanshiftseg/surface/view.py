@@ -66,7 +66,8 @@ class View:
     def peaks_lps(self, search: str) -> Floats:
         """The places that stand out most from their surroundings, clear of the noise; the strongest first."""
         heights = self._band_passed if search == "bright" else -self._band_passed
-        peaks = np.argwhere(_are_peaks(heights, max(_MIN_PEAK_TO_NOISE * self.noise(_PEAK_BLURS[0]), LEAST_CONTRAST)))
+        floor = max(_MIN_PEAK_TO_NOISE * self.noise(_PEAK_BLURS[0]), LEAST_CONTRAST)
+        peaks = np.transpose(np.unravel_index(np.flatnonzero(_are_peaks(heights, floor)), heights.shape))
         return self.cells.to_lps(peaks[np.argsort(-heights[tuple(peaks.T)], kind="stable")])
 
     def blobs(
@@ -170,7 +171,8 @@ def _are_peaks(heights: Floats, floor: float) -> Bools:
     for k in range(planes):
         for j in range(rows):
             for i in range(columns):
-                is_peak = heights[k, j, i] > floor
+                beside = max(heights[k, j, max(i - 1, 0)], heights[k, j, min(i + 1, columns - 1)])
+                is_peak = (heights[k, j, i] > floor) & (not beside > heights[k, j, i])
                 for near in range(27 if is_peak else 0):
                     a, b, c = k + (near // 9 + 1) % 3 - 1, j + (near // 3 + 1) % 3 - 1, i + near % 3 - 1
                     if 0 <= a < planes and 0 <= b < rows and 0 <= c < columns and heights[a, b, c] > heights[k, j, i]:
