@@ -10,6 +10,7 @@ from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import cubes, masks, sampling, shapes
 from meanshiftseg.nodule.scan import Patch
 from meanshiftseg.nodule.search import prominence
+from meanshiftseg.numerics.matrices import inverse
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 boxes = st.tuples(*[st.integers(1, 9)] * 3)
@@ -83,7 +84,7 @@ def test_an_ellipsoid_is_its_own_moment_ellipsoid(rng, radii):
     assert found_center == pytest.approx(center)
     assert found_radii == pytest.approx(sorted(radii, reverse=True), 1e-3)
     assert (found_axes.T * found_radii) @ found_axes == pytest.approx(frame, abs=0.01)
-    assert shapes.inverse(frame) == pytest.approx(np.linalg.inv(frame))
+    assert inverse(frame) == pytest.approx(np.linalg.inv(frame))
 
 
 @given(generators, boxes)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from meanshiftseg.flow import kernels
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
-from meanshiftseg.runtime.threads import thread_count
+from meanshiftseg.runtime.threads import out_of_turn, thread_count
 
 _ITERATIONS_PER_CHECK = 20
 _VOXELS_PER_THREAD = 100_000  # with fewer, waking a thread takes longer than its share of a sweep
@@ -97,6 +97,7 @@ class _Field:
         strides = self._values.itemsize * np.array([self._values.shape[1], *self._strides])
         return as_strided(self._values[:, self._reach :], self._shape, strides.tolist())
 
+    @out_of_turn()
     def sweep(self, is_shift: Bools) -> None:
         """A mean shift for each true value, and a diffusion step for each false one.
 

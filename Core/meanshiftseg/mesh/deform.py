@@ -17,7 +17,8 @@ from meanshiftseg.mesh.ellipsoids import ellipsoid_mesh
 from meanshiftseg.mesh.filling import voxels_inside
 from meanshiftseg.mesh.triangles import Mesh, prism, unit_circle
 from meanshiftseg.mesh.voxels import contour
-from meanshiftseg.resampling.points import interpolate
+from meanshiftseg.numerics.interpolation import interpolate
+from meanshiftseg.runtime.threads import out_of_turn
 
 _RING_VERTICES = 48  # as far apart as those of the surface
 _HALF_TRACK = 10  # stations on each side of a vertex
@@ -115,16 +116,17 @@ def _slide(mesh: Mesh, tracks: Floats, field: Floats, smoothness: float) -> Rest
     stiffness = min(1 / softness, 1.0)
     links = mesh.adjacency
     positions = np.full(len(tracks), float(_HALF_TRACK))
-    converged = kernels.slide(
-        along * (gain * softness * stiffness),
-        links.indptr,
-        links.indices,
-        positions,
-        _ELASTICITY * stiffness,
-        _RIGIDITY * stiffness,
-        _REST_STATIONS * min(softness, 1.0),
-        _MAX_STEPS,
-    )
+    with out_of_turn():
+        converged = kernels.slide(
+            along * (gain * softness * stiffness),
+            links.indptr,
+            links.indices,
+            positions,
+            _ELASTICITY * stiffness,
+            _RIGIDITY * stiffness,
+            _REST_STATIONS * min(softness, 1.0),
+            _MAX_STEPS,
+        )
     travel = positions / _HALF_TRACK - 1
     return Rest(mesh.with_vertices(mesh.vertices + travel[:, None] * tracks), converged, (np.abs(travel) == 1).mean())
 

@@ -15,6 +15,7 @@ from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.mesh import kernels
 from meanshiftseg.mesh.triangles import Mesh, unit_circle, unit_sphere
+from meanshiftseg.runtime.threads import out_of_turn
 
 
 @dataclass(frozen=True)
@@ -67,20 +68,20 @@ class Ellipsoids:
 
     @cached_property
     def _principal(self) -> tuple[Floats, Floats]:
-        return np.linalg.eigh(self.frames @ self.frames.mT)
+        return kernels.axes_and_radii(np.ascontiguousarray(self.frames))
 
-    @cached_property
+    @property
     def radii(self) -> Floats:
         """A row for each, longest first."""
-        return np.sqrt(np.maximum(self._principal[0][:, ::-1], 0))
+        return self._principal[1]
 
     @property
     def axes(self) -> Floats:
-        return self._principal[1].mT[:, ::-1]
+        return self._principal[0]
 
     @cached_property
     def mean_radii(self) -> Floats:
-        return np.cbrt(np.abs(np.linalg.det(self.frames)))
+        return np.cbrt(self.radii.prod(axis=1))
 
     def relative_distances(self, points: Floats, chosen: Any = np.s_[:]) -> Floats:
         """0 at a centre and 1 on a surface. ``points`` is broadcast against the ``chosen`` ellipsoids."""
@@ -95,7 +96,10 @@ class Ellipsoids:
         centers, frames = self.centers.copy(), self.frames.copy()
         widths = search.first_width * (search.last_width / search.first_width) ** np.linspace(0, 1, search.steps)
         directions = ray_directions(search.subdivisions, is_plane=len(values) == 1)
-        kernels.fit_ellipsoids(values, spacing, centers, frames, directions, widths, search.roundness, search.anchoring)
+        with out_of_turn():
+            kernels.fit_ellipsoids(
+                values, spacing, centers, frames, directions, widths, search.roundness, search.anchoring
+            )
         if len(values) == 1:  # so that an ellipse's mean radius is that of the circle of its area
             frames[:, 0, 0] = np.sqrt(np.abs(np.linalg.det(frames[:, 1:, 1:])))
         return Ellipsoids(centers, frames)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
-from meanshiftseg.resampling.points import interpolate
+from meanshiftseg.numerics.interpolation import interpolate
+from meanshiftseg.numerics.matrices import principal_axes
 from meanshiftseg.runtime.jit import exact_kernel
 
 _WINDOW_SAMPLES = 8
@@ -13,6 +14,23 @@ _WINDOW_REACH = 1.8  # in window widths
 _MOMENTUM = 0.8
 _USUAL_NEIGHBOURS = 6
 _ZERO = np.float32(0)
+
+
+@exact_kernel
+def axes_and_radii(frames: Floats) -> tuple[Floats, Floats]:
+    """Of the ellipsoids that the frames make of the unit sphere: axes as rows, and radii from the longest."""
+    axes, radii = np.empty(frames.shape), np.empty(frames.shape[:2])
+    matrix = np.empty((3, 3))
+    for n, frame in enumerate(frames):
+        for a in range(3):
+            for b in range(3):
+                matrix[a, b] = frame[a, 0] * frame[b, 0] + frame[a, 1] * frame[b, 1] + frame[a, 2] * frame[b, 2]
+        own_axes, own_radii = principal_axes(matrix)
+        for a in range(3):
+            radii[n, a] = own_radii[a]
+            for b in range(3):
+                axes[n, a, b] = own_axes[a, b]
+    return axes, radii
 
 
 @exact_kernel

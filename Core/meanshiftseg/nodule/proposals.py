@@ -17,13 +17,13 @@ from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.criterion import outline_cost
-from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Patch, Scan
 from meanshiftseg.nodule.search import nodule_scales
 from meanshiftseg.nodule.surroundings import Reader
 from meanshiftseg.nodule.tracing import refinements, trace_outline
 from meanshiftseg.nodule.verdict import holds, judge
+from meanshiftseg.numerics.matrices import principal_axes
 
 _MAX_START_RADII = 2.0
 """Fits that lie farther from where the search began are not worth outlining."""
@@ -90,7 +90,7 @@ class Proposer:
         """From fine to coarse. Once there is a plausible nodule, fits that are far larger are wall or mediastinum."""
         largest_mm = np.inf
         for gaussian in gaussians:
-            fit = Ellipsoid(gaussian.center, *shapes.principal_axes(tuning.RADIUS_IN_SIGMAS**2 * gaussian.covariance))
+            fit = Ellipsoid(gaussian.center, *principal_axes(tuning.RADIUS_IN_SIGMAS**2 * gaussian.covariance))
             is_worth_it = fit.mean_radius < largest_mm and fit.relative_distance(start_mm) < _MAX_START_RADII
             if is_worth_it and (hypothesis := self._outlined(patches[gaussian.scale], fit)):
                 yield gaussian, hypothesis

@@ -13,6 +13,7 @@ from meanshiftseg.nodule.kernels import masks, shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.tracing import trace_outline
+from meanshiftseg.numerics.matrices import inverse
 
 _MAX_CALCIUM_HU = 1100.0
 _TYPICAL_RADIUS_MM = 5.0
@@ -83,5 +84,5 @@ def _locate(scan: Scan, box: Box, outline: Outline) -> tuple[Array, Floats]:
     """For each voxel of the box, its ray and how far it lies outside the outline."""
     shape = tuple(part.stop - part.start for part in box)
     offset_mm = np.array([part.start for part in box]) * scan.spacing_mm - outline.center_mm
-    to_frame = shapes.inverse(outline.frame_mm)
+    to_frame = inverse(outline.frame_mm)
     return masks.locate_voxels(shape, scan.spacing_mm, offset_mm, to_frame, rays.NEAREST_RAY, outline.radii)

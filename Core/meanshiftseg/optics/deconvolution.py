@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.runtime.threads import out_of_turn
 
 _OVERSHOOT = np.float32(1.7)
 _AVERAGED_STEPS = 6  # the steps swing about the solution
@@ -38,6 +39,7 @@ class Restored:
     misfit: float
 
 
+@out_of_turn()
 def deconvolve(light: Floats, transfer: Floats, padded_shape: tuple[int, ...], solver: Solver) -> Restored:
     """The dye under float32 ``light``, which is 0 where none falls and NaN where it is unknown.
 

@@ -4,6 +4,7 @@ numba's own ``parallel=True`` is avoided: it adopts Slicer's TBB, or aborts when
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ Progress = Callable[[int, int], None]
 
 HEARTBEAT_S = 0.1
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_turn: "ContextVar[threading.Lock | None]" = ContextVar("turn", default=None)
 
 
 def thread_count() -> int:
@@ -36,6 +38,39 @@ def limit_threads(count: int) -> Iterator[None]:
         yield
     finally:
         _thread_limit.reset(token)
+
+
+def in_turns(function: Callable[[Item], Outcome]) -> Callable[[Item], Outcome]:
+    """``function``, which only one thread runs at a time, except where it steps ``out_of_turn``.
+
+    numpy hands the GIL to a waiting thread in most calls, and waking that one takes longer than a short call does.
+    """
+    lock = threading.Lock()
+
+    def run(item: Item) -> Outcome:
+        token = _turn.set(lock)
+        try:
+            with lock:
+                return function(item)
+        finally:
+            _turn.reset(token)
+
+    return run
+
+
+@contextmanager
+def out_of_turn() -> Iterator[None]:
+    """Let another thread take its turn during long work that releases the GIL."""
+    if (lock := _turn.get()) is None:
+        yield
+        return
+    token = _turn.set(None)
+    lock.release()
+    try:
+        yield
+    finally:
+        lock.acquire()
+        _turn.reset(token)
 
 
 def wait_for(future: Future[Any], progress: Progress | None, finished: int = 0, total: int = 1) -> None:

@@ -13,7 +13,7 @@ from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.source import Source
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.resampling.filters import Taps, filtered
+from meanshiftseg.numerics.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
 _MAX_VOXELS_PER_CELL = 4  # along an axis; finer images are read with a stride

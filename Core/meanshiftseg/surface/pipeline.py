@@ -17,7 +17,7 @@ from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.model.seeds import check_seed_count, checked_point
-from meanshiftseg.runtime.threads import Item, Progress, map_in_threads
+from meanshiftseg.runtime.threads import Item, Progress, in_turns, map_in_threads
 from meanshiftseg.surface.detect import find_seeds, shared_radius
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.inputs import MAX_KEPT_FIELDS, SurfaceParameters
@@ -224,10 +224,12 @@ def _run(
         surface = settled[n]
         return measured(volume, replace(surface, outline=surface.outline and mesh_around(surface.region)), channels)
 
-    outcomes = map_in_threads(alone, range(len(seeds)), progress)
+    outcomes = map_in_threads(in_turns(alone), range(len(seeds)), progress)
     whole = [
         outcome[0] if outcome else Surface.failure(volume, seed, Reason(Code.CANCELLED))
         for outcome, seed in zip(outcomes, seeds, strict=True)
     ]
     settled = settle(volume, whole, obstacles)
-    return [each.checked_for_filled_slices(volume) for each in map_in_threads(finished, range(len(seeds))) if each]
+    return [
+        each.checked_for_filled_slices(volume) for each in map_in_threads(in_turns(finished), range(len(seeds))) if each
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Bools, Box, Floats
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.mesh.ellipsoids import Ellipsoids
 from meanshiftseg.surface import tuning
 from meanshiftseg.surface.blobs import Blob
 from meanshiftseg.surface.patch import covering_cells
@@ -35,8 +36,7 @@ class Tile:
 
     def blobs(self, view: View, search: str, most_peaks: int | None = None) -> list[Blob]:
         peaks_lps = view.peaks_lps(search)
-        blobs = view.blobs(peaks_lps[self.holds(peaks_lps)][:most_peaks], search, tuning.SEARCH_SHAPES)
-        return [blob for blob in blobs if blob.evidence >= tuning.LEAST_EVIDENCE]
+        return view.blobs(peaks_lps[self.holds(peaks_lps)][:most_peaks], search, tuning.SEARCH_SHAPES, _if_enough)
 
     def holds(self, points_lps: Floats) -> Bools:
         indices = self.cells.to_kji(points_lps).round().clip(0, np.subtract(self.cells.shape, 1))
@@ -51,3 +51,7 @@ def tiles(image: Grid, radius: float) -> list[Tile]:
         counts[np.argmax(cells.shape / counts)] += 1
     cuts = [np.linspace(0, length, n + 1).astype(int).tolist() for length, n in zip(cells.shape, counts, strict=True)]
     return [Tile(radius, cells, own) for own in product(*([slice(*ends) for ends in pairwise(each)] for each in cuts))]
+
+
+def _if_enough(_found: Ellipsoids, evidence: Floats) -> Floats:
+    return np.where(evidence >= tuning.LEAST_EVIDENCE, evidence, 0)

@@ -14,8 +14,9 @@ from meanshiftseg.mesh.deform import sample
 from meanshiftseg.mesh.ellipsoids import Ellipsoids, Search, ray_directions
 from meanshiftseg.runtime.jit import exact_kernel
 from meanshiftseg.surface import tuning
-from meanshiftseg.surface.blobs import LEAST_CONTRAST, SHELLS, Blob, Judgement, row_quantiles
+from meanshiftseg.surface.blobs import LEAST_CONTRAST, Blob, Judgement
 from meanshiftseg.surface.patch import normalised, read_under, resample, voxel_noise
+from meanshiftseg.surface.shells import SHELLS, medians, plateau_reaches
 
 REACH_RADII = 3.0
 """How far from a point the search for its object looks."""
@@ -110,7 +111,7 @@ class View:
 
     def _as_envelopes(self, dark_blobs: Sequence[Blob], ellipsoids: Ellipsoids) -> list[Blob]:
         """Those whose bright surroundings are only a thin wall become envelopes. The others stay as they are."""
-        profiles = row_quantiles(ellipsoids.shells(self.values, self.cells.spacing_kji, _WALL_SHELLS), 0.5)
+        profiles = medians(ellipsoids.shells(self.values, self.cells.spacing_kji, _WALL_SHELLS))
         blobs = []
         for blob, profile in zip(dark_blobs, profiles, strict=True):
             crest = _POSSIBLE_CRESTS.start + int(np.nan_to_num(profile[_POSSIBLE_CRESTS]).argmax())
@@ -141,9 +142,7 @@ class View:
         step = REACH_RADII * self._radius / _ROD_STATIONS
         balls = Ellipsoids(points, np.tile(step * np.eye(3), (len(points), 1, 1)))
         samples = balls.shells(values, self.cells.spacing_kji, np.arange(_ROD_STATIONS) + 1, 1)
-        lowest_yet = np.minimum.accumulate(samples, axis=1)
-        halfway = row_quantiles(np.stack([samples[:, 0], np.fmin.reduce(lowest_yet, axis=1)]), 0.5).mean(axis=0)
-        reaches = step * (0.5 + (lowest_yet > halfway[:, None, None]).sum(axis=1))
+        reaches = step * (0.5 + plateau_reaches(samples))
         opposites = (directions @ directions.T).argmin(axis=1)
         spans = (reaches + reaches[:, opposites]) / 2
         longest = spans.argmax(axis=1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
-from meanshiftseg.resampling.filters import Taps, filtered
+from meanshiftseg.numerics.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
 Span = tuple[int, int, int]

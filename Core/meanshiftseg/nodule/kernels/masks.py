@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
-from meanshiftseg.resampling.filters import Taps, filtered
+from meanshiftseg.numerics.filters import Taps, filtered
 from meanshiftseg.runtime.jit import exact_kernel
 
 

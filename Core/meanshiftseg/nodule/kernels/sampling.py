@@ -7,14 +7,13 @@ A patch comes as its values, the place of its first sample and its pitch. Rays l
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
-from meanshiftseg.resampling.points import interpolate
+from meanshiftseg.numerics.interpolation import interpolate
+from meanshiftseg.numerics.statistics import at_rank
 from meanshiftseg.runtime.jit import exact_kernel
 
 _RAY_START = 0.25
 _RAY_STEP = 0.07
 _RAY_STEPS = 25
-_SCRAMBLER = 7919
-"""A prime. Stepping by it visits every element of a smaller array, in no order."""
 
 
 @exact_kernel
@@ -52,20 +51,7 @@ def profiles(
 
 @exact_kernel
 def _quantile(values: Floats, share: float) -> float:
-    """Nearest rank. Each value that may still be the one is ranked by counting, which needs no branch."""
-    rank = int(share * (len(values) - 1))
-    low, high = np.float32(-np.inf), np.float32(np.inf)
-    place = 0
-    for _ in range(len(values)):
-        place += _SCRAMBLER % len(values)
-        place -= len(values) * (place >= len(values))
-        value = values[place]
-        if low < value < high:
-            below = np.int32(0)
-            for n in range(len(values)):
-                below += np.int32(values[n] < value)
-            low, high = (value, high) if below <= rank else (low, value)
-    return float(low)
+    return at_rank(values, int(share * (len(values) - 1)))
 
 
 @exact_kernel

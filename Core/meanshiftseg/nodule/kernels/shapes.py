@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
+from meanshiftseg.numerics.matrices import determinant, inverse, principal_axes
 from meanshiftseg.runtime.jit import exact_kernel
 
-_MOST_SWEEPS = 12
 _MIN_SUPPORT = 1e-3
 _OPPOSITE_COSINE = -0.5
 
@@ -95,40 +95,6 @@ def convex_hull(directions: Floats, radii: Floats) -> Floats:
 
 
 @exact_kernel
-def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
-    """Of a symmetric matrix, which it uses up: eigenvectors as rows, and the roots of eigenvalues, largest first.
-
-    Jacobi's rotations take a twentieth of the time of a call to LAPACK.
-    """
-    axes = np.zeros((3, 3))
-    axes[0, 0] = axes[1, 1] = axes[2, 2] = 1
-    for turn in range(3 * _MOST_SWEEPS):
-        p, q = turn % 3, (turn + 1) % 3
-        if abs(matrix[p, q]) <= 1e-15 * (matrix[p, p] + matrix[q, q]):
-            continue
-        angle = math.atan(2 * matrix[p, q] / (matrix[p, p] - matrix[q, q])) / 2
-        cosine, sine = math.cos(angle), math.sin(angle)
-        for rows in (axes, matrix):
-            for n in range(3):
-                rows[p, n], rows[q, n] = (
-                    cosine * rows[p, n] + sine * rows[q, n],
-                    cosine * rows[q, n] - sine * rows[p, n],
-                )
-        for n in range(3):
-            first, second = matrix[n, p], matrix[n, q]
-            matrix[n, p], matrix[n, q] = cosine * first + sine * second, cosine * second - sine * first
-    radii = np.empty(3)
-    for n in range(3):
-        radii[n] = math.sqrt(max(matrix[n, n], 0))
-    for p, q in ((0, 1), (1, 2), (0, 1)):
-        if radii[p] < radii[q]:
-            radii[p], radii[q] = radii[q], radii[p]
-            for n in range(3):
-                axes[p, n], axes[q, n] = axes[q, n], axes[p, n]
-    return axes, radii
-
-
-@exact_kernel
 def moment_ellipsoid(center: Floats, spokes: Floats, radii: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, axes and radii of the ellipsoid with the shape's moments. Each ray stands for a thin cone."""
     volume = 0.0
@@ -150,30 +116,6 @@ def moment_ellipsoid(center: Floats, spokes: Floats, radii: Floats) -> tuple[Flo
 
 
 @exact_kernel
-def _cofactor(matrix: Floats, row: int, column: int) -> float:
-    p, q, r, s = (row + 1) % 3, (row + 2) % 3, (column + 1) % 3, (column + 2) % 3
-    return float(matrix[p, r] * matrix[q, s] - matrix[p, s] * matrix[q, r])
-
-
-@exact_kernel
-def _determinant(matrix: Floats) -> float:
-    determinant = 0.0
-    for column in range(3):
-        determinant += matrix[0, column] * _cofactor(matrix, 0, column)
-    return determinant
-
-
-@exact_kernel
-def inverse(matrix: Floats) -> Floats:
-    determinant = _determinant(matrix)
-    inverted = np.empty((3, 3))
-    for a in range(3):
-        for b in range(3):
-            inverted[a, b] = _cofactor(matrix, b, a) / determinant
-    return inverted
-
-
-@exact_kernel
 def bhattacharyya_distance(offset: Floats, matrix: Floats, other_matrix: Floats) -> float:
     """That of the Gaussians with the moments of two filled ellipsoids, whose centres are ``offset`` apart."""
     mean = np.empty((3, 3))
@@ -185,7 +127,7 @@ def bhattacharyya_distance(offset: Floats, matrix: Floats, other_matrix: Floats)
     for a in range(3):
         for b in range(3):
             apart += 5 / 8 * offset[a] * precision[a, b] * offset[b]
-    return apart + math.log(_determinant(mean) / math.sqrt(_determinant(matrix) * _determinant(other_matrix))) / 2
+    return apart + math.log(determinant(mean) / math.sqrt(determinant(matrix) * determinant(other_matrix))) / 2
 
 
 @exact_kernel

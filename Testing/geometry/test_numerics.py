@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from meanshiftseg.geometry.morphology import dilated, widened
 from meanshiftseg.measurement.blur import blurred
-from meanshiftseg.resampling.filters import filtered
-from meanshiftseg.resampling.points import interpolate
+from meanshiftseg.numerics.filters import filtered
+from meanshiftseg.numerics.interpolation import interpolate
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 boxes = st.tuples(*[st.integers(1, 5)] * 3)

@@ -1,0 +1,1 @@
+"""The kernels that both methods share. Images are C-ordered float32."""
