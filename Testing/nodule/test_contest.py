@@ -118,3 +118,44 @@ def test_a_large_bulge_of_the_mediastinum_is_not_accepted():
     corner = [wall((10, 0, 0), (1, 0, 0)), wall((0, 10, 0), (0, 1, 0))]
     nodule = ms.segment_nodule(chest_ct([ball(ORIGIN, 22, 250), *corner], extent_mm=90, spacing_mm=1.5), (-8, -8, 0))
     assert (nodule.status, nodule.has_reason(Code.ATTACHED)) == ("doubtful", True)
+
+
+ARMS = [
+    ball(np.multiply(way, mm), 2.2) for way in ((1, 0, 0), (-0.5, 0.87, 0), (-0.5, -0.87, 0)) for mm in range(4, 13)
+]
+
+
+@pytest.mark.parametrize(
+    ("parts", "click", "code"),
+    [
+        ([ball(ORIGIN, 3), tube((3.7, 0, 0), (0, 1, 0.4), 1.5)], ORIGIN, Code.VESSEL_ALONGSIDE),
+        ([ball(ORIGIN, 8), tube((10, 0, 0), (0, 1, 0.4), 4)], ORIGIN, Code.VESSEL_ALONGSIDE),
+        ([ball(ORIGIN, 5), *ARMS], ORIGIN, Code.HAS_ARMS),
+        ([ball(ORIGIN, 9), ball((4, 0, 0), 8, -850)], (-6.5, 0, 0), Code.TAKES_IN_LUNG),
+        ([ball(ORIGIN, 9, -750), ball(ORIGIN, 4)], ORIGIN, Code.HAS_HALO),
+        ([ball(ORIGIN, 7, -550), ball(ORIGIN, 5)], ORIGIN, Code.HAS_HALO),
+    ],
+)
+def test_a_shape_that_no_convex_outline_fits_is_flagged_until_it_is_corrected(parts, click, code):
+    image = chest_ct(parts, extent_mm=50)
+    nodule = ms.segment_nodule(image, click)
+    assert (nodule.status, [each.code for each in nodule.reasons]) == ("doubtful", [code])
+    assert ms.segment_nodule(image, click, looseness=0.1).status == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("others", "slice_mm"),
+    [([tube(ORIGIN, (0, 1, 0.4), 2.5)], 1.25), ([ball(ORIGIN, 4, -950)], 1.25), ([], 3.0)],
+    ids=["vessel through the middle", "closed cavity", "thick slices"],
+)
+def test_what_only_resembles_such_a_shape_is_accepted(others, slice_mm):
+    image = chest_ct([ball(ORIGIN, 8), *others], extent_mm=50, spacing_mm=(0.7, 0.7, slice_mm))
+    assert ms.segment_nodule(image, (5.5, 0, 0)).status == "accepted"
+
+
+@pytest.mark.parametrize("rim_mm", [0, 0.5, 0.8, 1.2])
+@pytest.mark.parametrize("radius_mm", [4, 6])
+def test_the_interval_allows_for_a_rim_that_calcium_hides(radius_mm, rim_mm):
+    image = chest_ct([ball(ORIGIN, radius_mm), ball(ORIGIN, radius_mm - rim_mm, 900)])
+    numbers = ms.segment_nodule(image, ORIGIN).measurements
+    assert 0.99 * numbers["volume_low_mm3"] < 4 / 3 * np.pi * radius_mm**3 < numbers["volume_high_mm3"]

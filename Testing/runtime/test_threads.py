@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from meanshiftseg.errors import CancelledError
-from meanshiftseg.runtime.threads import limit_threads, map_in_threads, thread_count
+from meanshiftseg.runtime.threads import in_turns, limit_threads, map_in_threads, out_of_turn, thread_count
 
 
 def test_workers_share_the_callers_threads():
@@ -35,3 +35,33 @@ def test_cancelling_keeps_what_is_finished():
 def test_an_error_in_a_worker_reaches_the_caller():
     with limit_threads(2), pytest.raises(ZeroDivisionError):
         map_in_threads(lambda item: 1 / item, [1, 0, 2])
+
+
+def test_threads_take_turns_except_where_they_step_out():
+    inside, seen = [], []
+    meeting = threading.Barrier(3, timeout=30)
+
+    def work(item):
+        for _ in range(2):
+            inside.append(item)
+            threading.Event().wait(0.002)
+            seen.append(len(inside))
+            inside.remove(item)
+            with out_of_turn(), out_of_turn():
+                meeting.wait()
+        return item
+
+    with limit_threads(3):
+        assert map_in_threads(in_turns(work), "abc") == list("abc")
+    assert seen == [1] * 6
+
+
+def test_an_error_out_of_turn_holds_up_no_other_thread():
+    def work(item):
+        with out_of_turn():
+            return 1 / item
+
+    divide = in_turns(work)
+    with pytest.raises(ZeroDivisionError):
+        divide(0)
+    assert divide(2) == 0.5

@@ -10,6 +10,8 @@ import meanshiftseg as ms
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.compact import measure_compact
+from meanshiftseg.mesh.ellipsoids import ball
+from meanshiftseg.model.reasons import Code
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei
 from meanshiftseg.surface import forces, pipeline
 from meanshiftseg.surface.outline import mesh_around
@@ -226,3 +228,24 @@ def test_a_failed_result_is_empty():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ms.InputError, match=message):
         segmented(confocal(), **options)
+
+
+@pytest.mark.parametrize(("slice_um", "is_enough"), [(1.5, True), (2.5, False), (4, False)])
+def test_a_nucleus_in_three_slices_or_fewer_is_flagged(slice_um, is_enough):
+    phantom = confocal_nuclei(
+        [ball(np.array([0, 0, slice_um / 4]), 3)], centred_grid((14, 14, 20), (0.25, 0.25, slice_um))
+    )
+    for image in (phantom.image, sitk.PermuteAxes(phantom.image, (2, 0, 1))):
+        surface = ms.segment_surface(image, (0, 0, 0), radius=3.0)
+        assert [each.code for each in surface.reasons] == ([] if is_enough else [Code.FEW_SLICES])
+
+
+def test_a_bright_patch_of_chromatin_is_flagged_until_the_radius_is_given():
+    grid = centred_grid((22, 22, 18), (0.2, 0.2, 0.4))
+    nucleus, patch = (each.relative_distance(grid.points_lps()) < 1 for each in (ball(0, 5.5), ball((2, 0, 0), 2.2)))
+    light = 100 * ndimage.gaussian_filter(nucleus + 1.5 * patch, 0.8) + 20
+    image = Volume(np.random.default_rng(0).poisson(light).astype(np.uint16), grid, "um")
+    assert ms.segment_surface(image, (2, 0, 0)).has_reason(Code.INSIDE_LARGER)
+    whole = ms.segment_surface(image, (2, 0, 0), radius=5.0)
+    assert whole.status == "accepted"
+    assert whole.measurements["volume_um3"] == pytest.approx(4 / 3 * np.pi * 5.5**3, rel=0.05)

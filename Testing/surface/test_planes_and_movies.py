@@ -8,6 +8,7 @@ from scipy import ndimage, special
 
 import meanshiftseg as ms
 from meanshiftseg.cli.main import main
+from meanshiftseg.model.reasons import Code
 from support.nuclei import enclosed_volume, is_closed
 from support.studies import read_rows
 
@@ -58,10 +59,10 @@ def test_corrections_and_refining_work_in_2d():
     assert area(exclude=[(12, 8)]) < area() < area(include=[(8, 13)])
     rough, half = (ms.segment_surface(image_2d(), CENTERS[0], looseness=each).mask for each in (-0.5, -1))
     assert area(initial=rough) == pytest.approx(AREA, rel=0.05)
-    for erosion in (0, 2, 4, 6):
+    assert area(initial=half) == pytest.approx(AREA, rel=0.1)
+    for erosion, code in ((2, Code.STRANDED), (4, Code.NO_OBJECT), (6, Code.NO_OBJECT)):
         dab = sitk.BinaryErode(half, (erosion, erosion), boundaryToForeground=False)
-        surface = ms.segment_surface(image_2d(), CENTERS[0], initial=dab)
-        assert surface.status != "accepted" or surface.measurements["area"] == pytest.approx(AREA, rel=0.1)
+        assert ms.segment_surface(image_2d(), CENTERS[0], initial=dab).has_reason(code)
 
 
 def test_a_2d_file_through_the_command_line(tmp_path):

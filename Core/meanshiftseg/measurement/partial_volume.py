@@ -21,7 +21,7 @@ _MIN_CONTRAST_HU = 50.0
 _FOREIGN_SHARE = 0.7
 _FOREIGN_HU = -200.0
 _TISSUE_HU = 40.0
-_CALCIUM_HU = 250.0
+CALCIUM_HU = 250.0
 _SOFT_LAYER_MM = (0.95, 1.2)
 """A gap that is blur alone, and one that is surely soft tissue."""
 _NOISE_REACH = 3.5
@@ -84,9 +84,9 @@ def _rim_ceiling_hu(values_hu: Floats, mask: Bools, lung_hu: float, spacing_mm: 
 
     The layer shows as a gap between the calcium's edge and the nodule's that is wider than a scanner's blur.
     """
-    k = np.argmax((mask & (values_hu > _CALCIUM_HU)).sum(axis=(1, 2)))
+    k = np.argmax((mask & (values_hu > CALCIUM_HU)).sum(axis=(1, 2)))
     plane_hu = values_hu[k][mask[k]]
-    if not (plane_hu > _CALCIUM_HU).any():
+    if not (plane_hu > CALCIUM_HU).any():
         return np.inf
     peak_hu = float(plane_hu.max())
     edges_hu = ((lung_hu + _TISSUE_HU) / 2, (_TISSUE_HU + peak_hu) / 2)

@@ -12,7 +12,7 @@ import numpy as np
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, noise_level, quantile
-from meanshiftseg.measurement.partial_volume import Filling
+from meanshiftseg.measurement.partial_volume import CALCIUM_HU, Filling
 
 Z_95 = 1.96
 
@@ -27,6 +27,9 @@ _FAINTNESS_ERROR = 0.025
 _CLEAR_CONTRAST_HU = 700.0
 _MIN_CONTRAST_HU = 50.0
 _LARGEST_ERROR = 1.0
+_CALCIFIED_SHARE = 0.4
+_HIDDEN_RIM_MM = 0.4
+"""The blur of calcium hides a thin layer of soft tissue over it, and the edge then reads up to this far inside."""
 
 
 def volume_interval(crop: Volume, whole: Filling, slice_mm: float) -> tuple[float, float]:
@@ -47,9 +50,10 @@ def volume_interval(crop: Volume, whole: Filling, slice_mm: float) -> tuple[floa
             _FAINTNESS_ERROR * max(1 - contrast_hu / _CLEAR_CONTRAST_HU, 0),
         )
     factor = math.exp(Z_95 * min(error, _LARGEST_ERROR))
-    return 1 / factor, factor
+    is_calcified_throughout = (values_hu[whole.shape > 0] > CALCIUM_HU).mean() > _CALCIFIED_SHARE
+    return 1 / factor, factor * (1 + 2 * _HIDDEN_RIM_MM * is_calcified_throughout / diameter_mm) ** 3
 
 
 def log_volume_error(measurements: Mapping[str, float]) -> float:
     """The standard error of the volume's logarithm; 0 for numbers that were stored in format 1."""
-    return math.log(measurements.get("volume_high_mm3", measurements["volume_mm3"]) / measurements["volume_mm3"]) / Z_95
+    return math.log(measurements["volume_mm3"] / measurements.get("volume_low_mm3", measurements["volume_mm3"])) / Z_95

@@ -40,6 +40,10 @@ class Code(Enum):
     SIZE_OUT_OF_RANGE = _("At {diameter_mm:.1f} mm it is outside the range of 3 to 100 mm.")
     CLICK_OUTSIDE = _("The click lies outside the outline; check that this is the nodule that you meant.")
     CLOSE_CONTEST = _("Another outline fits nearly as well; look at the alternatives.")
+    VESSEL_ALONGSIDE = _("A vessel seems to run along its side, inside the outline; an exclude point cuts it off.")
+    HAS_ARMS = _("Tissue that may be part of it reaches out of the outline; include points bring it in.")
+    TAKES_IN_LUNG = _("The outline bridges a hollow that is open to the lung; an exclude point takes that out.")
+    HAS_HALO = _("Haze surrounds it, so this may be only the solid core; click the haze, or loosen the outline.")
     TOO_SMALL_TO_FIND = _("What lies at the click is too small: nodules of 3 mm and more are looked for.")
     POOR_FIT = _("No fit near the click passed the goodness-of-fit test.")
     CUT_BY_IMAGE_EDGE = _("The edge of the image cuts it, so it may be larger than measured.")
@@ -98,6 +102,8 @@ class Code(Enum):
     NO_SHARP_EDGE = _("It has no sharp edge, and may be glow or uneven background.")
     TOUCHES_FILL = _("It touches voxels that were filled in, such as a wedge of zeros, so it may be incomplete.")
     SATURATED = _("{channel} is saturated in {percent:.0f}% of it, so its intensity there reads too low.")
+    FEW_SLICES = _("It spans only {count:.0f} slices, which leaves its volume uncertain by a quarter or more.")
+    INSIDE_LARGER = _("It lies inside a larger object, and may be a patch of that; give a rough radius.")
     SEED_OUTSIDE = _("The seed lies outside the surface.")
 
 

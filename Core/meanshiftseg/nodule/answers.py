@@ -1,6 +1,6 @@
 """What either algorithm answers to a click, round by round of inhibition of return."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +12,7 @@ from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule.contest import Choice, choices
 from meanshiftseg.nodule.inputs import NoduleParameters
+from meanshiftseg.nodule.misfits import misfits
 from meanshiftseg.nodule.published import ellipsoid_voxels, point_priors, published_fits
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.voxels import chosen_voxels
@@ -21,13 +22,14 @@ MAX_ROUNDS = 20
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A Gaussian fit and the outline's ellipsoid, both in the scan frame. Its ``voxels`` are computed when called."""
+    """A Gaussian fit and the outline's ellipsoid, both in the scan frame. The callables compute when called."""
 
     fit: Ellipsoid
     ellipsoid: Ellipsoid
     status: Status
     reasons: tuple[Reason, ...]
     voxels: Callable[[], Volume]
+    misfits: Callable[[], Iterable[Reason]] = tuple
 
     @property
     def reaches_click(self) -> bool:
@@ -63,4 +65,6 @@ def _answer(scan: Scan, choice: Choice, *, is_contested: bool) -> Answer:
     if status is not Status.FAILED and is_contested:
         status = Status.DOUBTFUL
         reasons = (*reasons, Reason(Code.CLOSE_CONTEST))
-    return Answer(choice.lead.fit, choice.lead.outline.ellipsoid, status, reasons, partial(chosen_voxels, scan, choice))
+    lead = choice.lead
+    voxels = partial(chosen_voxels, scan, choice)
+    return Answer(lead.fit, lead.outline.ellipsoid, status, reasons, voxels, partial(misfits, scan, lead))

@@ -9,7 +9,7 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.meanshift.priors import Prior
-from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU, quantile
+from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU
 from meanshiftseg.model.reasons import Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
@@ -24,7 +24,6 @@ _RIM_MM = 1.0
 """A click this far outside an outline is still on its blurred rim."""
 _HALO_DISTANCE_MM = 2.3
 """Where a solid core's own blur has died away."""
-_HALO_QUANTILE = 0.3
 _MIN_HALO_WIDTH_MM = 2.0
 
 
@@ -128,8 +127,7 @@ def _reaching(hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> Sequence[Hyp
 def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
     """The choice and, if it may be only the solid core of a part-solid nodule, the whole; the likelier first."""
     core = choice.lead.outline
-    spokes_mm = core.spokes_mm * (1 + _HALO_DISTANCE_MM / np.linalg.norm(core.spokes_mm, axis=1, keepdims=True))
-    halo_hu = quantile(core.patch.along(core.center_mm, spokes_mm, [1.0]), _HALO_QUANTILE)
+    halo_hu = core.level_beyond(_HALO_DISTANCE_MM)
     step_hu = min(core.nodule_hu - halo_hu, halo_hu - choice.lead.lung_hu)
     possible_hu, sure_hu = tuning.HALO_CONTRAST_HU
     if step_hu < possible_hu or Shape.of(core).distinctness < 0:

@@ -7,6 +7,7 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
+from meanshiftseg.measurement.hounsfield import quantile
 from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.scan import Patch
@@ -62,6 +63,11 @@ class Outline:
     def spokes_mm(self) -> Floats:
         """From the centre to the outline, along each ray."""
         return rays.DIRECTIONS @ self.frame_mm * self.radii[:, None]
+
+    def level_beyond(self, distance_mm: float) -> float:
+        """The attenuation that most of the way around has at least, that far outside."""
+        spokes_mm = self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
+        return quantile(self.patch.along(self.center_mm, spokes_mm, [1.0]), 0.3)
 
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""

@@ -131,7 +131,7 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
     is_insisted = click.candidate is not None or (len(click.include) > 0 and answer and answer.reaches_click)
     if answer and (answer.status is not Status.FAILED or is_insisted):
         region = answer.voxels()
-        reasons = answer.reasons
+        reasons = answer.reasons or (() if click.is_corrected else tuple(answer.misfits()))
     elif len(click.include) and click.candidate is None:
         answer = None
         region = empty_region(scan.volume.grid, seed_lps)

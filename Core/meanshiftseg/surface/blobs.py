@@ -39,6 +39,8 @@ class Blob:
         The share of its contrast that is left well above and below it.
     waist
         For a long blob, the edge around its middle over that nearer its ends. It is low for two objects that touch.
+    is_enclosed
+        Whether a search at every size found a good, larger object around it.
     """
 
     ellipsoid: Ellipsoid
@@ -50,6 +52,7 @@ class Blob:
     open_share: float = 0.0
     haze: float = 0.0
     waist: float = 1.0
+    is_enclosed: bool = False
 
     @property
     def contrast(self) -> float:

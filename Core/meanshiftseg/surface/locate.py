@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -22,6 +23,7 @@ _CELLS_PER_RADIUS = 4
 _RIM = 0.85
 _SHARED_ODDS = 0.03
 _SMALLEST_VOXELS = 3.0
+_LARGER = 1.25
 
 
 def locate(image: Volume, seed: Floats, radius: float, polarity: str, seeds: Floats | None = None) -> Blob | None:
@@ -55,7 +57,18 @@ def locate_any_size(image: Volume, seed: Floats, polarity: str) -> Blob | None:
     views = (_view(image, ball(seed, radius)) for radius in ladder(image.grid))
     searches = SEARCHES[polarity]
     blobs = [blob for view in views for each in searches for blob in view.blobs(seed[None], each, tuning.CLICK_SHAPES)]
-    return max(blobs, key=lambda blob: blob.likelihood * blob.contrast, default=None)
+    if not blobs:
+        return None
+    best = max(blobs, key=lambda blob: blob.likelihood * blob.contrast)
+    return replace(best, is_enclosed=any(_encloses(each, best) for each in blobs))
+
+
+def _encloses(whole: Blob, part: Blob) -> bool:
+    """Whether a good, larger object lies around another, whose surroundings are that one's inside."""
+    is_larger = whole.ellipsoid.mean_radius > _LARGER * part.ellipsoid.mean_radius
+    is_good = whole.polarity == part.polarity and whole.evidence >= tuning.BEYOND_DOUBT
+    is_around = abs(part.outside - whole.inside) < abs(part.outside - whole.outside)
+    return bool(is_larger and is_good and is_around and whole.ellipsoid.relative_distance(part.ellipsoid.center) < 1)
 
 
 def ladder(grid: Grid) -> Sequence[float]:

@@ -21,10 +21,11 @@ from meanshiftseg.surface import tuning
 from meanshiftseg.surface.blobs import Blob
 from meanshiftseg.surface.forces import Forces
 from meanshiftseg.surface.inputs import SurfaceParameters
-from meanshiftseg.surface.patch import covering_cells, occupancy
+from meanshiftseg.surface.patch import covering_cells, occupancy, upright
 from meanshiftseg.surface.result import Surface
 
 _MIN_VOXELS = 8
+_MIN_SLICES = 4
 _SIZE_FACTOR = 2.0
 """A surface whose radius is this many times off the expected one has collapsed or leaked."""
 _MAX_STRAINED_SHARE = 0.1
@@ -84,6 +85,10 @@ def _is_stranded(image: Volume, region: Volume, blob: Blob) -> bool:
     return bool(np.count_nonzero(levels > _OBJECT_LEVEL) > len(levels) / 2)
 
 
+def _slice_count(image: Volume, region: Volume) -> int:
+    return region.oriented_like(upright(image).grid.steps_lps).grid.shape[0]
+
+
 def _doubts(image: Volume, surface: Surface, forces: Forces, rest: Rest) -> Iterator[Reason]:
     assert surface.ellipsoid
     assert surface.parameters.radius
@@ -93,6 +98,8 @@ def _doubts(image: Volume, surface: Surface, forces: Forces, rest: Rest) -> Iter
         yield Reason(Code.TOUCHES_BORDER)
     elif size < 1 / _SIZE_FACTOR:
         yield Reason(Code.TOO_SMALL)
+    elif not image.grid.is_plane and (count := _slice_count(image, surface.region)) < _MIN_SLICES:
+        yield Reason(Code.FEW_SLICES, {"count": count})
     if np.isnan(image.voxels[box][surface.region.voxels]).mean() > _MAX_MISSING_SHARE:
         yield Reason(Code.MISSING_VALUES)
     if size > _SIZE_FACTOR:

@@ -34,6 +34,7 @@ def surface_at(
     """The surface around ``seed``, or the one that refines ``initial``. A ``search`` may have found the ``seeds``."""
     image = upright(volume)
     radius = parameters.radius
+    doubts: tuple[Reason, ...] = ()
     if initial:
         initial = initial.oriented_like(image.grid.steps_lps)
         blob = blob_of(image, initial, parameters.polarity)
@@ -44,6 +45,7 @@ def surface_at(
         guess = None if is_settled else locate_any_size(image, seed, parameters.polarity)
         if guess and (blob is None or guess.evidence >= tuning.BEYOND_DOUBT):  # or the usual size is likelier
             radius = guess.ellipsoid.mean_radius
+            doubts = (Reason(Code.INSIDE_LARGER),) if guess.is_enclosed else ()
             blob = locate(image, seed, radius, parameters.polarity, seeds)
     if blob is None or blob.clarity < _CLARITY_OF_NOISE:
         return Surface.failure(volume, seed, Reason(Code.NO_OBJECT))
@@ -53,8 +55,8 @@ def surface_at(
     if not is_vouched_for and (doubt := _doubt_of_chance(image, forces, is_searched=bool(search))):
         if search and doubt is Code.NO_SHARP_EDGE and blob.evidence < tuning.GOOD_EVIDENCE:
             return Surface.failure(volume, seed, Reason(doubt))
-        forces = replace(forces, doubts=(*forces.doubts, Reason(doubt)))
-    return outline(volume, seed, forces, parameters)
+        doubts = (*doubts, Reason(doubt))
+    return outline(volume, seed, replace(forces, doubts=(*forces.doubts, *doubts)), parameters)
 
 
 def _doubt_of_chance(image: Volume, forces: Forces, *, is_searched: bool) -> Code | None:

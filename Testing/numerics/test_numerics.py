@@ -1,4 +1,4 @@
-"""Reading between voxels, and growing a mask, each against scipy or numpy."""
+"""The shared kernels, and the quick forms of scipy's filters, each against scipy or numpy."""
 
 import numpy as np
 import pytest
@@ -10,6 +10,8 @@ from meanshiftseg.geometry.morphology import dilated, widened
 from meanshiftseg.measurement.blur import blurred
 from meanshiftseg.numerics.filters import filtered
 from meanshiftseg.numerics.interpolation import interpolate
+from meanshiftseg.numerics.matrices import determinant, principal_axes
+from meanshiftseg.numerics.statistics import known_quantile, mean_and_deviation
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 boxes = st.tuples(*[st.integers(1, 5)] * 3)
@@ -66,3 +68,23 @@ def test_a_blur_is_scipys(rng, shape, sigmas, mode):
     values = rng.normal(size=shape)
     expected = ndimage.gaussian_filter(values, sigmas, mode=mode, truncate=3)
     assert blurred(values, np.array(sigmas), mode) == pytest.approx(expected, abs=1e-5)
+
+
+@given(generators, st.integers(1, 200), st.floats(0, 0.99), st.sampled_from([0, 0.5, 1]))
+def test_statistics_leave_out_what_is_missing(rng, count, share, missing_share):
+    values = rng.integers(-20, 20, count).astype(np.float32)
+    values[rng.random(count) < missing_share] = np.nan
+    known = np.sort(values[~np.isnan(values)])
+    expected = (known[int(share * len(known))], known.mean(), known.std()) if len(known) else (np.nan,) * 3
+    found = (known_quantile(values, share), *mean_and_deviation(values))
+    assert found == pytest.approx(expected, abs=1e-4, nan_ok=True)
+
+
+@given(generators, st.tuples(*[st.sampled_from([0.5, 2.0, 9.0])] * 3))
+def test_principal_axes_rebuild_their_matrix_even_among_equal_radii(rng, radii):
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    matrix = (turn * np.square(radii)) @ turn.T
+    axes, found = principal_axes(matrix.copy())
+    assert found == pytest.approx(sorted(radii, reverse=True))
+    assert (axes.T * found**2) @ axes == pytest.approx(matrix)
+    assert determinant(matrix) == pytest.approx(np.prod(radii) ** 2)
