@@ -12,8 +12,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from meanshiftseg.model.parameters import Parameters
+from meanshiftseg.slicer_glue.panel.buttons import ButtonStates
 from meanshiftseg.slicer_glue.panel.messages import in_users_language
-from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
+from meanshiftseg.slicer_glue.panel.widget import SegmentationWidget
 from meanshiftseg.slicer_glue.scene.observing import NodeObserver
 from meanshiftseg.slicer_glue.scene.volumes import UNIT_ATTRIBUTE, PlacedVolume
 from meanshiftseg.slicer_glue.store.painter import Painter

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from slicer.i18n import tr as _
 
 from meanshiftseg.geometry.source import days_between
-from meanshiftseg.slicer_glue.panel.widget import ButtonStates
+from meanshiftseg.slicer_glue.panel.buttons import ButtonStates
 from meanshiftseg.slicer_glue.scene.sources import summary_of
 from meanshiftseg.slicer_glue.views import navigation
 from meanshiftseg.slicer_glue.views.visibility import is_out_of_view, show_volume

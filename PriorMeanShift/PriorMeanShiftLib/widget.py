@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from slicer.i18n import tr as _
 
 from meanshiftseg.measurement.hounsfield import check_hounsfield, holds_air
-from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
+from meanshiftseg.slicer_glue.panel.buttons import ButtonStates
+from meanshiftseg.slicer_glue.panel.widget import SegmentationWidget
 from meanshiftseg.slicer_glue.scene.volumes import PlacedVolume
 from meanshiftseg.slicer_glue.views.visibility import is_out_of_view
 from meanshiftseg.slicer_glue.views.window import offer_lung_window

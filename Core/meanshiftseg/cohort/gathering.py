@@ -15,12 +15,12 @@ from meanshiftseg.errors import InputError
 from meanshiftseg.files.folder import OutputFolder
 from meanshiftseg.files.tables import write_table
 from meanshiftseg.report.agreement import agreement_row
-from meanshiftseg.report.export import LEADING_COLUMNS, TABLE
+from meanshiftseg.report.export import LEADING_COLUMNS, TABLE, Listing
 from meanshiftseg.report.final_table import DICTIONARY, FINAL_TABLE, WORKBOOK, FinalRow, FinalTable
 from meanshiftseg.report.items import Item
 from meanshiftseg.report.page import PAGE
 from meanshiftseg.report.review_page import CaseItems, write_review_page
-from meanshiftseg.store.folder import Listing, StudyFolder, read_listing
+from meanshiftseg.store.folder import StudyFolder, read_listing
 from meanshiftseg.study.agreement import pairings
 from meanshiftseg.study.methods import Method
 from meanshiftseg.study.study import Study

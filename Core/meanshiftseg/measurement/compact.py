@@ -102,7 +102,7 @@ def region_in(image: Volume, mask: Image) -> Volume:
     drawn = Volume.of(mask).oriented_like(image.grid.steps_lps).trimmed()
     region = drawn.crop(image.grid.common_boxes(drawn.grid)[1])
     if not region.voxels.any():
-        raise InputError(_("The mask has no voxels inside the image; give a mask of one object."))
+        raise InputError(_("The mask has no voxels inside the image; give a mask of one object on the image's grid."))
     return region.with_voxels(region.voxels != 0)
 
 

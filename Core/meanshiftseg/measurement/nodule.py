@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
-from meanshiftseg.measurement.compact import surface_measurements
+from meanshiftseg.measurement.compact import region_in, surface_measurements
 from meanshiftseg.measurement.defaults import SOLID_THRESHOLD_HU
 from meanshiftseg.measurement.diameters import boundary_points, length, longest_segment, planar_axes
 from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, read_hounsfield
@@ -16,7 +15,6 @@ from meanshiftseg.measurement.partial_volume import Filling, blur_voxels, estima
 from meanshiftseg.measurement.statistics import median_of, point_measurements
 from meanshiftseg.measurement.tissue import calcified_voxels, is_solid, solid_core
 from meanshiftseg.measurement.uncertainty import volume_interval
-from meanshiftseg.translation import tr as _
 
 _PLANES = ("axial", "coronal", "sagittal")
 _MIN_SLICES_SPANNED = 2.5
@@ -81,13 +79,10 @@ def solid_part(image: Image, mask: Image, *, solid_threshold_hu: float = SOLID_T
 def _filled(scan: Volume, mask: Image) -> tuple[Volume, Filling]:
     """The CT around the mask, in the axial view, and how much of each of its voxels the nodule fills."""
     axial = scan.axial()
-    drawn = Volume.of(mask).axial().trimmed()
-    crop = axial.around(drawn.grid, np.ceil(3 * blur_voxels(axial.grid.spacing_kji)).astype(int).tolist())
-    inside = drawn.on(crop.grid).voxels != 0
-    if not inside.any():
-        raise InputError(_("The mask has no voxels inside the image; give a mask of the nodule on the image's grid."))
+    region = region_in(axial, mask)
+    crop = axial.around(region.grid, np.ceil(3 * blur_voxels(axial.grid.spacing_kji)).astype(int).tolist())
     crop = crop.with_voxels(read_hounsfield(crop.voxels, floor_hu=PADDING_HU))
-    return crop, estimate_filling(crop.voxels, inside, crop.grid.spacing_kji)
+    return crop, estimate_filling(crop.voxels, region.on(crop.grid).voxels, crop.grid.spacing_kji)
 
 
 def _solid_part(crop: Volume, whole: Filling, slice_mm: float, threshold_hu: float) -> Filling | None:

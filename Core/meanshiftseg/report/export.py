@@ -1,6 +1,7 @@
 """The files that people and other programs read in a result folder. All are derived from the study."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from meanshiftseg.files.tables import write_table
 from meanshiftseg.files.text import write_json
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.report.filing import Filing
-from meanshiftseg.report.items import Item, scan_folders
+from meanshiftseg.report.items import Item, items_of, scan_folders
 from meanshiftseg.report.page import PAGE
 from meanshiftseg.report.pictures import PLOT, picture_name, write_pictures
 from meanshiftseg.report.plot import volume_plot
@@ -24,7 +25,7 @@ from meanshiftseg.report.run_page import write_run_page
 from meanshiftseg.study.course import history_of
 from meanshiftseg.study.scan import Scan
 from meanshiftseg.study.study import Study
-from meanshiftseg.study.table import Entry, columns_of, entries, rows
+from meanshiftseg.study.table import Entry, Row, columns_of, entries, rows
 
 TABLE = "measurements.csv"
 RECORD = "run.json"
@@ -37,6 +38,18 @@ RUN_FILES = (TABLE, PAGE, RECORD, LABELS, SEGMENTATION)
 LEADING_COLUMNS = ("label", "name", "status", "reason")
 
 
+@dataclass(frozen=True)
+class Listing:
+    """A study's rows for its top scan, and its items."""
+
+    rows: list[Row]
+    items: list[Item]
+
+    @classmethod
+    def of(cls, study: Study, top_index: int) -> "Listing":
+        return cls(rows(study, top_index), items_of(study, top_index))
+
+
 def write_outlines(folder: Path, study: Study, images: Mapping[int, Volume], extras: Extras, top_index: int) -> None:
     """Write the labels, pictures and models into a new folder. A scan whose image is not given gets no pictures."""
     for index, name in scan_folders(study, top_index).items():
@@ -44,13 +57,13 @@ def write_outlines(folder: Path, study: Study, images: Mapping[int, Volume], ext
         _write_scan(folder / name, study, index, images.get(index), extras)
 
 
-def write_tables(folder: Path, study: Study, items: Sequence[Item], filing: Filing, pictures_in: Path) -> None:
+def write_tables(folder: Path, study: Study, listing: Listing, filing: Filing, pictures_in: Path) -> None:
     """Write all that a review can change. The pages take the pictures from the folder ``pictures_in``."""
     for index, name in scan_folders(study, filing.top_index).items():
         (folder / name).mkdir(parents=True, exist_ok=True)
-        table = rows(study, index)
+        table = listing.rows if index == filing.top_index else rows(study, index)
         write_table(folder / name / TABLE, columns_of(table, LEADING_COLUMNS), table)
-        write_run_page(folder / name / PAGE, study, index, items, filing, pictures_in)
+        write_run_page(folder / name / PAGE, study, index, listing.items, filing, pictures_in)
     for label, finding in enumerate(study.findings, 1) if len(study.scans) > 1 else ():
         if plot := volume_plot(history_of(study, finding)):
             _with_parent(folder / picture_name(label, PLOT)).write_text(plot, encoding="utf-8")

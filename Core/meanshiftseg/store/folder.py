@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -19,17 +19,17 @@ from meanshiftseg.report.export import (
     RECORD,
     RUN_FILES,
     SEGMENTATION,
+    Listing,
     write_outlines,
     write_tables,
 )
 from meanshiftseg.report.filing import Filing
-from meanshiftseg.report.items import Item, items_of, scan_folders
+from meanshiftseg.report.items import Item, scan_folders
 from meanshiftseg.store import codec, format_1
 from meanshiftseg.store.label_edits import with_label_edits
 from meanshiftseg.study.placement import is_image_of, reoriented, with_surroundings
 from meanshiftseg.study.scan import Scan, Stack
 from meanshiftseg.study.study import Study
-from meanshiftseg.study.table import Row, rows
 from meanshiftseg.translation import tr as _
 
 STUDY = "study.json"
@@ -37,18 +37,6 @@ ROWS = format_1.ROWS
 """The top scan's rows and all scans' items. A cohort's tables are built from them, without opening every study."""
 
 _EDITED_FOLDER = "edited"
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A study's rows for its top scan, and its items."""
-
-    rows: list[Row]
-    items: list[Item]
-
-    @classmethod
-    def of(cls, study: Study, top_index: int) -> "Listing":
-        return cls(rows(study, top_index), items_of(study, top_index))
 
 
 class StudyFolder:
@@ -228,7 +216,7 @@ def write_study(folder: Path, study: Study, stacks: Mapping[int, Stack], extras:
 
 def _write_tables_and_study(folder: Path, study: Study, filing: Filing, pictures_in: Path) -> None:
     listing = Listing.of(study, filing.top_index)
-    write_tables(folder, study, listing.items, filing, pictures_in)
+    write_tables(folder, study, listing, filing, pictures_in)
     filed = {"top_scan": filing.top_index, "case": filing.case, "links": dict(filing.links)}
     (folder / STUDY).write_text(json.dumps(codec.study_document(study) | filed), encoding="utf-8")
     (folder / ROWS).write_text(

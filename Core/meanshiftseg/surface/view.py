@@ -122,8 +122,11 @@ class View:
                 tuning.THIN_WALL_FALL * inward_fall < early_fall and outward_fall < _MAX_OUTWARD_FALL * inward_fall
             )
             wall = replace(blob.ellipsoid, radii=blob.ellipsoid.radii * _WALL_SHELLS[crest])
-            levels = {"inside": self.intensity(profile[crest]), "outside": blob.inside}
-            blobs.append(replace(blob, ellipsoid=wall, polarity="envelope", haze=0.0, **levels) if is_thin else blob)
+            crest_level = self.intensity(profile[crest])
+            envelope = replace(
+                blob, ellipsoid=wall, polarity="envelope", inside=crest_level, outside=blob.inside, haze=0.0
+            )
+            blobs.append(envelope if is_thin else blob)
         return blobs
 
     def _settled(self, values: Floats, points: Floats, shapes: Shapes, subdivisions: int) -> Ellipsoids:

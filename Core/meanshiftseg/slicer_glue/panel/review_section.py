@@ -14,7 +14,8 @@ from meanshiftseg.slicer_glue.workspace import Record, Workspace
 from meanshiftseg.study.observation import Decision
 
 if TYPE_CHECKING:
-    from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
+    from meanshiftseg.slicer_glue.panel.buttons import ButtonStates
+    from meanshiftseg.slicer_glue.panel.widget import SegmentationWidget
 
 
 class ReviewSection:

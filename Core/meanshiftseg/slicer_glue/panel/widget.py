@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,10 +17,10 @@ from meanshiftseg.slicer_glue.app import packages
 from meanshiftseg.slicer_glue.app.entry import forget_source
 from meanshiftseg.slicer_glue.app.warm_up import WarmUp
 from meanshiftseg.slicer_glue.panel import placing
+from meanshiftseg.slicer_glue.panel.buttons import Buttons, ButtonStates
 from meanshiftseg.slicer_glue.panel.chosen_nodes import ChosenNodes
 from meanshiftseg.slicer_glue.panel.files_section import FilesSection
 from meanshiftseg.slicer_glue.panel.form import SettingsForm
-from meanshiftseg.slicer_glue.panel.installing import offer_to_install
 from meanshiftseg.slicer_glue.panel.messages import in_users_language, make_room_for
 from meanshiftseg.slicer_glue.panel.point_watcher import PointWatcher
 from meanshiftseg.slicer_glue.panel.results_view import ResultsView, is_flagged
@@ -34,8 +33,6 @@ from meanshiftseg.slicer_glue.views import editor, navigation
 from meanshiftseg.slicer_glue.views.visibility import is_behind_other_channel, is_out_of_view, show_volume
 from meanshiftseg.slicer_glue.workspace import (
     CORRECTIONS,
-    EXCLUDE,
-    INCLUDE,
     SEEDS,
     SEGMENTATION,
     VOLUME,
@@ -47,11 +44,7 @@ from meanshiftseg.study.observation import Observation
 if TYPE_CHECKING:
     from slicer import vtkMRMLScalarVolumeNode
 
-_LOOSENESS_STEP = 0.25
 _BEFORE_ITS_NODES_GO = 200.0
-
-ButtonStates = Iterator[tuple[qt.QAbstractButton, Sequence[str]]]
-"""Buttons, each with the reasons why it cannot be used; an empty reason does not apply."""
 
 
 class SegmentationWidget(ScriptedLoadableModuleWidget):
@@ -67,7 +60,6 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self._module = getattr(slicer.modules, f"{self.moduleName}Instance")
         self._isUpdating = True
         self._isEntered = False
-        self._toolTips: dict[str, str] = {}
         self._loadPanel()
         ui = self.ui
         self.tasks = Tasks(ui, self.updateGui)
@@ -88,12 +80,11 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self._closeObserver.observe(self.logic.scene)
         self.follower = self._module.follower()
         self.follower.on_change = self.updateGui
-        self.placeButtons = {SEEDS: ui.clickButton, INCLUDE: ui.includeButton, EXCLUDE: ui.excludeButton}
+        self.buttons = Buttons(self)
         self.nodes.bind(ui.volumeSelector, VOLUME)
         self.nodes.bind(ui.seedsSelector, SEEDS)
         self.nodes.bind(ui.segmentationSelector, SEGMENTATION)
         self.setupTools()
-        self._connectButtons()
         self._isUpdating = False
         self.updateGui()
         if getattr(self.parent, "isEntered", False):  # Slicer does not enter a reloaded widget
@@ -138,7 +129,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
     def exit(self) -> None:
         """A run goes on. Points are left alone until the user returns."""
         self._isEntered = False
-        self.stopPlacing()
+        self.buttons.stop_placing()
         if (workspace := self.nodes.workspace()) and workspace.observations():
             ours = [each.get(SEGMENTATION) for each in self.logic.workspaces()]
             if editor.edited_segmentation(workspace) in (None, *ours):
@@ -147,7 +138,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self) -> None:
         self._onSceneClosing()
-        self.stopPlacing()
+        self.buttons.stop_placing()
         self._isUpdating = True  # for good: the widgets outlive this object
         self.warmUp.wait()
         self.nodes.release()
@@ -179,7 +170,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self.onRowChosen()
 
     def onNodeChosen(self, role: str) -> None:
-        self.stopPlacing()
+        self.buttons.stop_placing()
         if role == VOLUME and self._isEntered and (volume := self.nodes.get(VOLUME)):
             if volume.GetImageData() and is_behind_other_channel(volume):
                 show_volume(volume)
@@ -199,19 +190,6 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             self.prepareVolume(workspace.get(VOLUME))
             navigation.go_to(workspace, record.observation)
         self.updateGui()
-
-    def onNextFlagged(self) -> None:
-        if record := self.results.next_flagged():
-            self.results.select(record.number)
-            self.onRowChosen()
-
-    def onEdit(self) -> None:
-        if (record := self.results.selected) and (workspace := self.nodes.workspace()):
-            self.prepareVolume(workspace.get(VOLUME))
-            navigation.reveal(workspace, record.observation, is_new=False)
-            editor.prepare_editor(workspace, record.id)
-            slicer.util.selectModule("SegmentEditor")
-            editor.prepare_editor(workspace, record.id)  # on first use, the editor selects its first segment
 
     def work(self, action: Callable[[Workspace], Sequence[str] | None]) -> None:
         """Run an action that may return the names of the edited objects that it left alone, and show its results."""
@@ -273,7 +251,7 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         if self._isEntered and not missing:
             self.warmUp.start()
         if volume is None or is_out_of_view(volume):  # a click on another scan must not be segmented in this one
-            self.stopPlacing()
+            self.buttons.stop_placing()
         scans = workspace.siblings() if workspace else []
         lists = [each.get(role) for each in scans for role in (SEEDS, *CORRECTIONS)] or [self.nodes.get(SEEDS)]
         self.points.watch(lists if self._isEntered and volume else [])
@@ -286,50 +264,11 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
         self.files.update(volume)
         records = workspace.records() if workspace else []
         self.results.show(records, self._unlistedSeedCount(workspace))
-        for role, button in self.placeButtons.items():
-            button.checked = role == placing.role_being_placed(scans)
+        self.buttons.show_placing(placing.role_being_placed(scans))
         self.router.serve(scans if self._isEntered else [])
         for selector in self.nodes.selectors.values():
             selector.enabled = not self.tasks.is_busy
-        for button, reasons in self._buttonStates(workspace, records, missing):
-            reason = next(filter(None, reasons), "")
-            if reason and button.hasFocus():  # or the focus would move on, and scroll the panel
-                button.clearFocus()
-            button.enabled = not reason
-            usual = self._toolTips.setdefault(button.objectName, button.toolTip)
-            button.toolTip = reason or usual
-
-    def _buttonStates(self, workspace: Workspace | None, records: list[Record], missing: list[str]) -> ButtonStates:
-        ui = self.ui
-        record = self.results.selected
-        history = workspace.study_node.history if workspace else None
-        idle = _("Wait for the run to finish, or cancel it.") if self.tasks.is_busy else ""
-        installed = _("Install the missing packages first.") if missing else ""
-        ready = [idle, installed, "" if self.nodes.get(VOLUME) else _("Choose a volume first.")]
-        anything = "" if records else _("Segment an object first.")
-        hasSegment = record and record.observation.has_segment
-        yield ui.clickButton, ready
-        yield ui.undoButton, [idle, "" if history and history.can_undo else _("There is nothing to undo.")]
-        yield ui.redoButton, [idle, "" if history and history.can_redo else _("There is nothing to redo.")]
-        yield ui.segmentButton, ready
-        yield ui.segmentAgainButton, [*ready, anything]
-        yield ui.nextFlaggedButton, [anything, "" if self.results.next_flagged() else _("No object is flagged.")]
-        yield ui.editButton, [idle, anything, "" if hasSegment else _("This object has no outline to edit.")]
-        yield ui.includeButton, [*ready, anything]
-        yield ui.excludeButton, [*ready, anything]
-        yield from self._loosenessStates(record, [*ready, anything])
-        yield ui.deleteButton, [idle, anything]
-        yield ui.openButton, [idle]
-        yield ui.exportButton, [idle, installed, anything]
-        yield from self.worklist.update(workspace, idle, installed)
-        yield from self.updateTools(record, ready)
-
-    def _loosenessStates(self, record: Record | None, ready: Sequence[str]) -> ButtonStates:
-        canMove = record and record.observation.has_outline and not record.observation.is_edited
-        fixed = "" if canMove else _("Choose an outline that has not been edited by hand.")
-        looseness = record.observation.click.looseness if record else 0
-        for button, end in ((self.ui.tighterButton, -1), (self.ui.looserButton, 1)):
-            yield button, [*ready, fixed, _("The outline goes no further.") if looseness == end else ""]
+        self.buttons.update(workspace, has_objects=bool(records), is_installed=not missing)
 
     def _showVolumeHint(self) -> None:
         try:
@@ -381,35 +320,3 @@ class SegmentationWidget(ScriptedLoadableModuleWidget):
             getattr(shared, slot).layout().addWidget(getattr(frames, frame))
             getattr(shared, slot).visible = True
         self.ui = slicer.util.childWidgetVariables(panel)
-
-    def _connectButtons(self) -> None:
-        ui = self.ui
-        logic = self.logic
-        progress = self.tasks.progress
-        actions: dict[qt.QAbstractButton, Callable[[Workspace], Sequence[str] | None]] = {
-            ui.undoButton: logic.undoLastClick,
-            ui.redoButton: logic.redoLastClick,
-            ui.segmentButton: lambda workspace: logic.segmentWaiting(workspace, progress),
-            ui.segmentAgainButton: lambda workspace: logic.segmentAgain(workspace, None, progress),
-            ui.deleteButton: lambda workspace: logic.delete(workspace, self.results.selected),
-            ui.tighterButton: lambda workspace: logic.loosen(workspace, self.results.selected, -_LOOSENESS_STEP),
-            ui.looserButton: lambda workspace: logic.loosen(workspace, self.results.selected, _LOOSENESS_STEP),
-        }
-        for button, action in actions.items():
-            button.connect("clicked()", partial(self.work, action))
-        for role, button in self.placeButtons.items():
-            button.connect("clicked(bool)", partial(self._onPlaceButton, role))
-        ui.installButton.connect("clicked()", lambda: self.tasks.run(offer_to_install))
-        ui.nextFlaggedButton.connect("clicked()", self.onNextFlagged)
-        ui.editButton.connect("clicked()", self.onEdit)
-
-    def _onPlaceButton(self, role: str, isChecked: bool) -> None:
-        def start() -> None:
-            self.prepareVolume(self.nodes.get(VOLUME))
-            placing.start_placing(self.logic.prepareForClicks(self.nodes.ensure_workspace(), role))
-
-        self.tasks.run(start if isChecked else placing.stop_placing)
-
-    def stopPlacing(self) -> None:
-        if any(button.checked for button in self.placeButtons.values()):
-            placing.stop_placing()

@@ -17,7 +17,8 @@ from meanshiftseg.slicer_glue.panel.review_section import ReviewSection
 from meanshiftseg.slicer_glue.workspace import STUDY, Workspace
 
 if TYPE_CHECKING:
-    from meanshiftseg.slicer_glue.panel.widget import ButtonStates, SegmentationWidget
+    from meanshiftseg.slicer_glue.panel.buttons import ButtonStates
+    from meanshiftseg.slicer_glue.panel.widget import SegmentationWidget
     from meanshiftseg.slicer_glue.worklist import SceneWorklist
 
 _SAVE_PAUSE_MS = 250
@@ -118,7 +119,7 @@ class WorklistSection:
     def _show(self, place: int) -> None:
         assert self.worklist is not None
         self.review.keep_comment()
-        self._widget.stopPlacing()
+        self._widget.buttons.stop_placing()
         try:
             workspace = self.worklist.show(place, self._widget.tasks.progress)
         finally:
