@@ -71,13 +71,12 @@ class Choice:
 
 def choices(scan: Scan, seed_mm: Floats, rounds: int, attract: Sequence[Prior] = ()) -> Iterator[list[Choice]]:
     """For each round of inhibition of return: its winner and runners-up, less those that were offered before."""
-    proposer = Proposer(scan)
     offered: list[Hypothesis] = []
-    for hypotheses in islice(proposer.rounds(seed_mm, clicked_level(scan, seed_mm), attract), rounds):
+    for hypotheses in islice(Proposer(scan).rounds(seed_mm, clicked_level(scan, seed_mm), attract), rounds):
         fresh = [each for each in hypotheses if _is_worth_offering(each, offered)]
         if not fresh:
             continue
-        winner = _winner(proposer, fresh, seed_mm) if not offered else Choice.among(_reaching(fresh, seed_mm), seed_mm)
+        winner = _winner(scan, fresh, seed_mm) if not offered else Choice.among(_reaching(fresh, seed_mm), seed_mm)
         ranked = [winner] if offered else _with_halo(scan, winner)
         offered += [choice.lead for choice in ranked]
         near = [each for each in fresh if each.outline.distance_mm(seed_mm) < each.outline.ellipsoid.mean_radius]
@@ -89,12 +88,12 @@ def choices(scan: Scan, seed_mm: Floats, rounds: int, attract: Sequence[Prior] =
         yield ranked
 
 
-def _winner(proposer: Proposer, hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> Choice:
+def _winner(scan: Scan, hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> Choice:
     """The click only says which structure is meant. The contest is then held again from that structure's centre."""
     first = _without_neighbours(_reaching(hypotheses, seed_mm), hypotheses, seed_mm)
     if not reaches(first.lead.outline, seed_mm):
         return first
-    around = proposer.around(*first.mean_place())
+    around = Proposer.around(scan, *first.mean_place())
     again = [each for each in around if reaches(each.outline, seed_mm)]
     if first.lead.cost < min((each.cost for each in again), default=np.inf) - _CLEARLY_BETTER:
         again.append(first.lead)
@@ -133,7 +132,7 @@ def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
     if step_hu < possible_hu or Shape.of(core).distinctness < 0:
         return [choice]
     min_radius_mm = core.ellipsoid.mean_radius + _MIN_HALO_WIDTH_MM
-    hypotheses = Proposer(scan, halo_hu + tuning.HEADROOM_HU).around(core.ellipsoid.center, halo_hu, min_radius_mm)
+    hypotheses = Proposer.around(scan, core.ellipsoid.center, halo_hu, min_radius_mm, halo_hu + tuning.HEADROOM_HU)
     if not hypotheses:
         return [choice]
     whole = Choice.among(hypotheses, core.ellipsoid.center)

@@ -26,6 +26,8 @@ _MAX_ARMS = 0.25
 _MAX_VESSEL = 0.08
 _THICKEST_ARM = 0.28
 """Of the nodule's cross-section."""
+_MIN_ARM_MM2 = 5.0
+"""Anything thinner may be a vessel that blur has faded."""
 _SAME_CALIBRE = 1.6
 _MIN_OFF_CENTRE_RADII = 0.3
 """A vessel through the middle lies in the nodule anyway."""
@@ -91,7 +93,7 @@ class _Tissue:
         for piece in np.flatnonzero((is_touching & ~self._goes_on)[1:]) + 1:
             reaches_mm = self._excess_mm[self._pieces == piece]
             section_mm2 = len(reaches_mm) * self._pitch_mm**3 / (np.ptp(reaches_mm) + self._pitch_mm)
-            count += len(reaches_mm) * bool(section_mm2 < _THICKEST_ARM * math.pi * self._radius_mm**2)
+            count += len(reaches_mm) * bool(_MIN_ARM_MM2 < section_mm2 < _THICKEST_ARM * math.pi * self._radius_mm**2)
         return count / self._inside_count
 
     def vessel_share(self) -> float:

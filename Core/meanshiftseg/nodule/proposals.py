@@ -28,6 +28,9 @@ from meanshiftseg.numerics.matrices import principal_axes
 _MAX_START_RADII = 2.0
 """Fits that lie farther from where the search began are not worth outlining."""
 _UNBLURRED_RADIUS_MM = 5.0
+_PLACE_STEP_MM = 1.3
+_LEVEL_STEP_HU = 50.0
+_SIZE_STEP = 0.2  # of the radius's logarithm
 _LARGEST_FIT_MM = ((0, 6, 12, 60), (0, 24, 26, 130))
 """Radii of a plausible nodule, and of the largest fit that could still hold it as a part."""
 
@@ -74,13 +77,23 @@ class Proposer:
         if found:
             yield list(found.values())
 
-    def around(self, center_mm: Floats, level_hu: float, radius_mm: float) -> list[Hypothesis]:
-        """The hypotheses of a search from a nodule's own centre, attenuation and size, whatever the click was."""
-        hypotheses = next(self.rounds(center_mm, level_hu, radius_mm=radius_mm), [])
-        ceiling_hu = min(level_hu + tuning.HEADROOM_HU, self._reader.ceiling_hu)
+    @classmethod
+    def around(
+        cls, scan: Scan, center_mm: Floats, level_hu: float, radius_mm: float, ceiling_hu: float = SOFT_TISSUE_HU
+    ) -> list[Hypothesis]:
+        """The hypotheses of a new search from a nodule's own centre, attenuation and size, whatever the click was.
+
+        All three are rounded, so that most clicks on one nodule lead to the very same search.
+        """
+        steps_mm = scan.spacing_mm / np.ceil(scan.spacing_mm / _PLACE_STEP_MM)
+        center_mm = np.round(center_mm / steps_mm) * steps_mm
+        level_hu = round(level_hu / _LEVEL_STEP_HU) * _LEVEL_STEP_HU
+        radius_mm = math.exp(round(math.log(radius_mm) / _SIZE_STEP) * _SIZE_STEP)
+        proposer = cls(scan, ceiling_hu)
+        hypotheses = next(proposer.rounds(center_mm, level_hu, radius_mm=radius_mm), [])
         for wider_mm in np.multiply(tuning.WIDER_STARTS, radius_mm).tolist():
-            patch = self.scan.patch(center_mm, max(wider_mm / 5, 0.6), 21, ceiling_hu)
-            if hypothesis := self._outlined(patch, Ellipsoid(center_mm, np.eye(3), np.full(3, wider_mm))):
+            patch = scan.patch(center_mm, max(wider_mm / 5, 0.6), 21, min(level_hu + tuning.HEADROOM_HU, ceiling_hu))
+            if hypothesis := proposer._outlined(patch, Ellipsoid(center_mm, np.eye(3), np.full(3, wider_mm))):
                 hypotheses.append(hypothesis)
         return hypotheses
 

@@ -1,7 +1,5 @@
 """The scale space in which mean shift looks for a nodule around a click."""
 
-import itertools
-
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
@@ -17,7 +15,6 @@ _SIGMAS_IN_PITCHES = 1.1 * 2 ** (np.arange(3) / 3)
 """A third of an octave apart."""
 _SIGMAS_IN_RADII = (0.14, 1.3)
 _MIN_WINDOW_HU = 150.0
-_LINES = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 
 
 def clicked_level(scan: Scan, seed_mm: Floats) -> float:
@@ -56,4 +53,4 @@ def _may_be_a_mass(scan: Scan, seed_mm: Floats) -> bool:
 
 def prominence(patch: Patch, lung_hu: float) -> Patch:
     """Height above the lung that encloses each voxel. A wall has none: no line through it has lung at both ends."""
-    return Patch(cubes.height_above_enclosure(patch.values, float(lung_hu), _LINES), patch.origin_mm, patch.pitch_mm)
+    return Patch(cubes.height_above_enclosure(patch.values, float(lung_hu)), patch.origin_mm, patch.pitch_mm)

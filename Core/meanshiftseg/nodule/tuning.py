@@ -14,7 +14,7 @@ HALO_CONTRAST_HU = (140.0, 200.0)
 """How far above lung the haze around a solid core may be ground glass, and where it surely is."""
 
 # Outlining
-ROUNDING = 0.31
+ROUNDING = 0.3
 """How far an ellipsoid is blended with a ball, so that a poor first shape does not confine the rays."""
 TOLERATED_DIP = 0.035
 """Depth times length of the largest dark gap that a ray crosses, such as an airway, over contrast times radius."""
@@ -51,7 +51,7 @@ MISS_COST_PER_MM = 2.5
 """For not holding the click, which is all that the click has to say."""
 
 # Status
-CLOSE_ODDS = 0.6
+CLOSE_ODDS = 0.5
 """The result is doubtful once a really different outline has these odds against the best."""
 SURE_DISTINCTNESS = -0.02
 MIN_DISTINCTNESS = -0.85

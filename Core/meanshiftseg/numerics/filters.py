@@ -26,9 +26,9 @@ def filtered(values: Floats, along_k: Taps, along_j: Taps, along_i: Taps) -> Flo
         some = lines.reshape(-1, columns)[first : first + _LINES_AT_ONCE]
         turned = np.empty((columns, len(some)), np.float32)
         mixed = np.empty((shape[2], len(some)), np.float32)
-        _transpose(some, turned)
+        transpose(some, turned)
         _mix_rows(turned, along_i, mixed)
-        _transpose(mixed, result[first : first + _LINES_AT_ONCE])
+        transpose(mixed, result[first : first + _LINES_AT_ONCE])
     return result.reshape(shape)
 
 
@@ -45,7 +45,7 @@ def _mix_rows(source: Floats, taps: Taps, target: Floats) -> None:
 
 
 @exact_kernel
-def _transpose(source: Floats, target: Floats) -> None:
+def transpose(source: Floats, target: Floats) -> None:
     for row in range(len(target)):
         for column in range(target.shape[1]):
             target[row, column] = source[column, row]

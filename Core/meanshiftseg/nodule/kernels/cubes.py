@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Array, Floats
-from meanshiftseg.numerics.filters import Taps, filtered
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.numerics.filters import Taps, filtered, transpose
 from meanshiftseg.runtime.jit import exact_kernel
 
 Span = tuple[int, int, int]
 """The start, stop and stride of a slice."""
-_SHORTEST_RUN = 8
-"""A shorter run is quicker one sample at a time."""
+_LINES = ((0, 0), (1, 0), (-1, 0), (1, -1), (1, 1))
+"""Steps along j and i, for one along k. With the axes rotated they give all 13 lines; the last one stays the same."""
 
 
 @exact_kernel
@@ -26,8 +26,8 @@ def _placement_along(
 ) -> tuple[Span, float, float]:
     origin_mm = center_mm - (size - 1) / 2 * pitch_mm
     start, stop = covering(origin_mm - pitch_mm, origin_mm + size * pitch_mm, spacing_mm, length)
-    # Two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
-    stride = max(int(pitch_mm / 2 // spacing_mm), 1)
+    # About two voxels per sample are enough. Counting from the centre picks the same ones in any crop.
+    stride = max(round(pitch_mm / 2 / spacing_mm), 1)
     start = min(start + (round(center_mm / spacing_mm) - start) % stride, stop - 1)
     return (start, stop, stride), (origin_mm / spacing_mm - start) / stride, pitch_mm / spacing_mm / stride
 
@@ -92,12 +92,6 @@ def _darkest_so_far(padded: Floats, stride: int, darkest: Floats) -> None:
     size, run = len(padded), abs(stride)
     for n in range(size):
         darkest[n] = padded[n]
-    if run < _SHORTEST_RUN:
-        for count in range(run, size):
-            here = np.uint64(count if stride > 0 else size - 1 - count)
-            if padded[here] < np.inf:
-                darkest[here] = min(padded[here], darkest[np.uint64(np.int64(here) - stride)])
-        return
     for done in range(run, size, run):
         count = min(run, size - done)
         start = done if stride > 0 else size - done - count
@@ -107,10 +101,10 @@ def _darkest_so_far(padded: Floats, stride: int, darkest: Floats) -> None:
 
 
 @exact_kernel
-def height_above_enclosure(values: Floats, floor: float, lines: Array) -> Floats:
+def height_above_enclosure(values: Floats, floor: float) -> Floats:
     """How far each sample stands above the darkest value that a straight line through it meets on both of its sides.
 
-    Values are first raised to ``floor``. Each row of ``lines`` is one step along a line.
+    Values are first raised to ``floor``. Each axis comes first in turn, so that a whole plane takes each step at once.
     """
     side = len(values) + 2
     padded = np.full(side**3, np.inf, np.float32)
@@ -119,14 +113,18 @@ def height_above_enclosure(values: Floats, floor: float, lines: Array) -> Floats
         for j in range(side - 2):
             for i in range(side - 2):
                 inner[k + 1, j + 1, i + 1] = max(values[k, j, i], np.float32(floor))
-    level, behind, ahead = padded.copy(), padded.copy(), padded.copy()
-    for line in lines:
-        stride = (line[0] * side + line[1]) * side + line[2]
-        _darkest_so_far(padded, stride, behind)
-        _darkest_so_far(padded, -stride, ahead)
-        for n in range(len(level)):
-            enclosing = behind[n] if behind[n] > ahead[n] else ahead[n]
-            level[n] = enclosing if enclosing < level[n] else level[n]
+    turned, level = padded, padded.copy()
+    behind, ahead = np.empty_like(padded), np.empty_like(padded)
+    for turn in range(3):
+        for line in range(len(_LINES) - (turn > 0)):
+            stride = (side + _LINES[line][0]) * side + _LINES[line][1]
+            _darkest_so_far(turned, stride, behind)
+            _darkest_so_far(turned, -stride, ahead)
+            for n in range(len(level)):
+                enclosing = behind[n] if behind[n] > ahead[n] else ahead[n]
+                level[n] = enclosing if enclosing < level[n] else level[n]
+        level = _first_axis_last(level, side)
+        turned = _first_axis_last(turned, side) if turn < 2 else turned
     heights = np.empty_like(values)
     levels = level.reshape(side, side, side)
     for k in range(side - 2):
@@ -134,3 +132,10 @@ def height_above_enclosure(values: Floats, floor: float, lines: Array) -> Floats
             for i in range(side - 2):
                 heights[k, j, i] = inner[k + 1, j + 1, i + 1] - levels[k + 1, j + 1, i + 1]
     return heights
+
+
+@exact_kernel
+def _first_axis_last(cube: Floats, side: int) -> Floats:
+    turned = np.empty_like(cube)
+    transpose(cube.reshape(side, -1), turned.reshape(-1, side))
+    return turned
