@@ -36,7 +36,8 @@ def edge_gradient(edges: Floats, spacing: Floats, of_interest: Bools | bool = Tr
         longer = np.partition(counted, int(rank))[int(rank) :]
         longest = np.interp(beyond, (0, 1), (longer[0], longer[1:].min(initial=longer[-1])))
         gradient /= np.maximum(lengths, np.float32(longest))
-    gradient *= np.abs(gradient) >= np.sqrt(kernels.NEGLIGIBLE)
+    for component in gradient:
+        component *= np.abs(component) >= np.sqrt(kernels.NEGLIGIBLE)
     return gradient
 
 
@@ -87,9 +88,9 @@ class _Field:
         self._window = (offsets, np.float32(window.range**2 if window else 0))
         mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
         time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
-        weight = time_step * np.square(self._values).sum(axis=0)
+        weight = time_step * np.einsum("an,an->n", self._values, self._values)
         kept[:] = 1 - weight
-        pull[:] = weight * self._values
+        np.multiply(weight, self._values, out=pull)
         self._diffusion = (kept, pull, strides, (time_step * mu_kji).astype(np.float32))
 
     @property
