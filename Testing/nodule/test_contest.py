@@ -114,10 +114,12 @@ def test_points_are_the_published_methods_priors(side):
         assert side * ms.segment_nodule(image, click, parameters=PUBLISHED, **points).ellipsoid.center[0] > 3
 
 
-def test_a_large_bulge_of_the_mediastinum_is_not_accepted():
-    corner = [wall((10, 0, 0), (1, 0, 0)), wall((0, 10, 0), (0, 1, 0))]
-    nodule = ms.segment_nodule(chest_ct([ball(ORIGIN, 22, 250), *corner], extent_mm=90, spacing_mm=1.5), (-8, -8, 0))
-    assert (nodule.status, nodule.has_reason(Code.ATTACHED)) == ("doubtful", True)
+@pytest.mark.parametrize(("depth_mm", "radius_mm"), [(8, 20), (8, 25), (10, 20), (10, 22), (10, 25)])
+def test_a_large_bulge_of_the_mediastinum_is_not_accepted(depth_mm, radius_mm):
+    corner = [wall((depth_mm, 0, 0), (1, 0, 0)), wall((0, depth_mm, 0), (0, 1, 0))]
+    image = chest_ct([ball(ORIGIN, radius_mm, 250), *corner], extent_mm=90, spacing_mm=1.5)
+    nodule = ms.segment_nodule(image, (-8, -8, 0))
+    assert (nodule.status, nodule.has_reason(Code.ATTACHED, Code.TUBULAR)) == ("doubtful", True)
 
 
 ARMS = [

@@ -29,10 +29,12 @@ _THICKEST_ARM = 0.28
 _MIN_ARM_MM2 = 5.0
 """Anything thinner may be a vessel that blur has faded."""
 _SAME_CALIBRE = 1.6
+"""How much wider a vessel may be at one end than at the other."""
 _MIN_OFF_CENTRE_RADII = 0.3
 """A vessel through the middle lies in the nodule anyway."""
 _HAZE_DISTANCES_MM = (1.3, 1.6, 2.3)
 _MAX_BLUR_MM = 1.1
+"""In coarser samples, any edge is as wide as a thin halo."""
 _MIN_WIDE_HAZE_HU = 55.0
 _MIN_THIN_HAZE_HU = 170.0
 
