@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 TESTING = Path(__file__).resolve().parents[1]
@@ -16,12 +18,14 @@ def main():
     parser.add_argument("name", nargs="?", default="desktop_scenarios", help="such as desktop.nuclei; by default all")
     parser.add_argument("--pictures", action="store_true", help="retake the pictures in Resources/Screenshots")
     arguments = parser.parse_args()
+    program = Path(shutil.which(arguments.slicer) or arguments.slicer).absolute()
     code = f"import slicer.testing; slicer.testing.runUnitTest({str(TESTING)!r}, {arguments.name!r})"
-    command = [arguments.slicer, "--no-splash", "--testing", "--python-code", code, "--additional-module-paths"]
+    command = [program, "--no-splash", "--testing", "--python-code", code, "--additional-module-paths"]
     pictures = (
         {"MEANSHIFTSEG_PICTURES": str(TESTING.parent / "Resources" / "Screenshots")} if arguments.pictures else {}
     )
-    return subprocess.run([*command, *MODULES], env=os.environ | pictures, check=False).returncode
+    with tempfile.TemporaryDirectory() as folder:  # Slicer leaves a DICOM database where it runs
+        return subprocess.run([*command, *MODULES], cwd=folder, env=os.environ | pictures, check=False).returncode
 
 
 if __name__ == "__main__":
