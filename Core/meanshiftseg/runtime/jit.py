@@ -33,9 +33,13 @@ class _Compilations(event.Listener):
 class _Cache(FunctionCache):
     """numba's own notices edits only in a kernel's file. This one also looks at the files of the kernels it imports."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        files = {inspect.getfile(each.py_func) for each in function.__globals__.values() if is_jitted(each)}
+        self._checksums = sorted(zlib.crc32(Path(file).read_bytes()) for file in files)
+
     def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
-        files = {inspect.getfile(each.py_func) for each in self._py_func.__globals__.values() if is_jitted(each)}
-        return *super()._index_key(*arguments), *sorted(zlib.crc32(Path(file).read_bytes()) for file in files)
+        return *super()._index_key(*arguments), *self._checksums
 
 
 _compilations = _Compilations()
