@@ -38,6 +38,7 @@ def test_a_growing_core_is_growth_whatever_the_ground_glass_does(before, after):
     found = growth(part_solid(*before), part_solid(*after, **MOVED))
     assert (found.verdict, found.later.status) == ("grown", "accepted")
     assert "solid part" in found.changed
+    assert found.later.measurements["volume_mm3"] == pytest.approx(np.pi / 6 * after[0] ** 3, rel=0.15)
     assert found.measurements["solid_diameter_change_mm"] == pytest.approx(after[1] - before[1], abs=0.6)
 
 

@@ -138,6 +138,9 @@ def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
     whole = Choice.among(hypotheses, core.ellipsoid.center)
     if whole.verdict[0] is not Status.ACCEPTED or whole.lead.outline.ellipsoid.mean_radius < min_radius_mm:
         return [choice]
+    # The first look may have straddled the halo's edge, so look just inside that too.
+    inner_hu = whole.lead.outline.level_beyond(-_MIN_HALO_WIDTH_MM / 2)
+    step_hu = max(step_hu, min(core.nodule_hu - halo_hu, inner_hu - choice.lead.lung_hu))
     whole = replace(whole, seed_mm=choice.seed_mm)
     return [whole, choice] if step_hu > sure_hu else [replace(choice, has_close_rival=True), whole]
 

@@ -65,7 +65,7 @@ class Outline:
         return rays.DIRECTIONS @ self.frame_mm * self.radii[:, None]
 
     def level_beyond(self, distance_mm: float) -> float:
-        """The attenuation that most of the way around has at least, that far outside."""
+        """The attenuation that most of the way around has at least, that far outside; negative for inside."""
         spokes_mm = self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
         return quantile(self.patch.along(self.center_mm, spokes_mm, [1.0]), 0.3)
 

@@ -14,24 +14,25 @@ _LINES_AT_ONCE = 256  # so that they stay in the cache
 @exact_kernel
 def filtered(values: Floats, along_k: Taps, along_j: Taps, along_i: Taps) -> Floats:
     """The work within planes is the slower, so it is done on the old planes or the new, whichever are fewer."""
-    if len(along_k[0]) > len(values):
-        return _across_planes(_within_planes(values, along_j, along_i), along_k)
-    return _within_planes(_across_planes(values, along_k), along_j, along_i)
-
-
-@exact_kernel
-def _across_planes(values: Floats, along_k: Taps) -> Floats:
-    result = np.empty((len(along_k[0]), values.shape[1], values.shape[2]), np.float32)
-    _mix_rows(values.reshape(len(values), -1), along_k, result.reshape(len(result), -1))
+    planes = len(values)
+    if len(along_k[0]) <= planes:
+        return _plane_by_plane(values, along_k, along_j, along_i)
+    as_they_are = (np.arange(planes).reshape(planes, 1), np.ones((planes, 1), np.float32))
+    old = _plane_by_plane(values, as_they_are, along_j, along_i)
+    result = np.empty((len(along_k[0]), old.shape[1], old.shape[2]), np.float32)
+    _mix_rows(old.reshape(planes, -1), along_k, result.reshape(len(result), -1))
     return result
 
 
 @exact_kernel
-def _within_planes(values: Floats, along_j: Taps, along_i: Taps) -> Floats:
-    shape, columns = (len(values), len(along_j[0]), len(along_i[0])), values.shape[2]
+def _plane_by_plane(values: Floats, along_k: Taps, along_j: Taps, along_i: Taps) -> Floats:
+    planes, rows, columns = values.shape
+    shape = (len(along_k[0]), len(along_j[0]), len(along_i[0]))
+    plane = np.empty((1, rows * columns), np.float32)
     lines = np.empty((shape[0], shape[1], columns), np.float32)
     for k in range(shape[0]):
-        _mix_rows(values[k], along_j, lines[k])
+        _mix_rows(values.reshape(planes, -1), (along_k[0][k : k + 1], along_k[1][k : k + 1]), plane)
+        _mix_rows(plane.reshape(rows, columns), along_j, lines[k])
     # Only rows can be mixed many values at a time, so the last axis is turned into rows and back.
     result = np.empty((shape[0] * shape[1], shape[2]), np.float32)
     for first in range(0, len(result), _LINES_AT_ONCE):
