@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from meanshiftseg.geometry.morphology import dilated, widened
 from meanshiftseg.measurement.blur import blurred
-from meanshiftseg.numerics.filters import filtered
+from meanshiftseg.numerics.distances import signed_depths
+from meanshiftseg.numerics.filters import blurred_in_planes, filtered
 from meanshiftseg.numerics.interpolation import interpolate
 from meanshiftseg.numerics.matrices import determinant, principal_axes
 from meanshiftseg.numerics.statistics import known_quantile, mean_and_deviation
@@ -48,6 +49,25 @@ def test_a_filter_is_a_matrix_along_each_axis(rng, shape, new_shape):
     ]
     expected = np.einsum("ak,bj,ci,kji->abc", *matrices, values, optimize=True)
     assert filtered(values, *taps) == pytest.approx(expected, abs=1e-4)
+
+
+@given(generators, boxes, st.tuples(st.floats(0.3, 3), st.floats(0.3, 3)))
+def test_planes_are_blurred_each_by_itself(rng, shape, sigmas):
+    values = rng.normal(size=shape).astype(np.float32)
+    expected = ndimage.gaussian_filter(values, sigmas, axes=(1, 2), truncate=3)
+    assert blurred_in_planes(values, *sigmas) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("is_plane", [False, True])
+@given(rng=generators, shape=st.tuples(*[st.integers(1, 12)] * 3), share=st.floats(0, 1))
+def test_depths_are_distances_to_the_other_side(rng, shape, share, is_plane):
+    mask = rng.random((1, *shape[1:]) if is_plane else shape) < share
+    mask.flat[rng.integers(mask.size)] = True
+    spacing = rng.uniform(0.1, 3, 3)
+    inside = ndimage.distance_transform_edt(np.pad(mask, [(int(not is_plane),), (1,), (1,)]), spacing)
+    inside = inside[:, 1:-1, 1:-1] if is_plane else inside[1:-1, 1:-1, 1:-1]
+    expected = np.where(mask, inside, -ndimage.distance_transform_edt(~mask, spacing))
+    assert signed_depths(mask, spacing, is_plane=is_plane) == pytest.approx(expected, rel=1e-5)
 
 
 @given(generators, boxes)

@@ -1,15 +1,12 @@
-"""Growing a mask, and how deep each voxel lies in one."""
+"""Growing a mask. On the small arrays around one object, scipy spends longer on setting up than these on the work."""
 
 from collections.abc import Sequence
 
-import numpy as np
-from scipy import ndimage
-
-from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.geometry.arrays import Bools
 
 
 def dilated(mask: Bools) -> Bools:
-    """The mask and the voxels that share a face with it: scipy's ``binary_dilation``, at five times the speed."""
+    """The mask and the voxels that share a face with it, as scipy's ``binary_dilation``."""
     grown = mask.copy()
     for axis in range(mask.ndim):
         source, target = mask.swapaxes(0, axis), grown.swapaxes(0, axis)
@@ -19,7 +16,7 @@ def dilated(mask: Bools) -> Bools:
 
 
 def widened(mask: Bools, margins_kji: Sequence[int]) -> Bools:
-    """Each voxel grown into a box: scipy's ``maximum_filter``, likewise."""
+    """Each voxel grown into a box, as scipy's ``maximum_filter``."""
     grown = mask.copy()
     for axis, margin in enumerate(margins_kji):
         lines = grown.swapaxes(0, axis)
@@ -27,10 +24,3 @@ def widened(mask: Bools, margins_kji: Sequence[int]) -> Bools:
             lines[1:] |= lines[:-1]
             lines[:-1] |= lines[1:]
     return grown
-
-
-def depths_in(mask: Bools, spacing_kji: Floats, *, is_plane: bool) -> Floats:
-    """The distance to the nearest voxel outside. The array's own sides count as outside, but not a 2D image's faces."""
-    margins = [(int(not is_plane),) * 2, (1, 1), (1, 1)]
-    distances = ndimage.distance_transform_edt(np.pad(mask, margins), spacing_kji)
-    return distances[tuple(slice(n, -n or None) for n, _ in margins)]

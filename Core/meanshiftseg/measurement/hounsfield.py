@@ -5,6 +5,7 @@ import numpy as np
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.translation import tr as _
 
 AIR_HU = -1000.0
@@ -44,12 +45,6 @@ def _fill_lines(lines: Floats, is_missing: Bools) -> None:
     sources = np.maximum.accumulate(np.where(is_known, places, is_known.argmax(axis=-1).astype(np.int16)[:, None]), -1)
     lines[chosen] = np.take_along_axis(lines[chosen], sources, axis=-1)
     is_missing[chosen] = False
-
-
-def quantile(values: Floats, share: float) -> float:
-    """The nearest-rank quantile, at a tenth of the overhead of numpy's."""
-    rank = int(share * (values.size - 1))
-    return float(np.partition(values, rank, axis=None)[rank])
 
 
 def lung_level(values: Floats) -> float:

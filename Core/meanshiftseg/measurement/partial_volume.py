@@ -8,7 +8,8 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.morphology import widened
 from meanshiftseg.measurement.blur import blurred
-from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, quantile
+from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU
+from meanshiftseg.measurement.statistics import quantile
 
 _MIN_BLUR_MM = 0.9
 """A scanner's resolution, where the voxels are finer than that."""

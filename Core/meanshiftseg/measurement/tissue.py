@@ -8,8 +8,9 @@ from scipy import ndimage
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU
 from meanshiftseg.measurement.partial_volume import Filling, estimate_filling
+from meanshiftseg.measurement.statistics import quantile
 
 _DENOISE_MM = 0.6
 _TISSUE_HU = 0.0

@@ -11,8 +11,9 @@ import numpy as np
 
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, noise_level, quantile
+from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, noise_level
 from meanshiftseg.measurement.partial_volume import CALCIUM_HU, Filling
+from meanshiftseg.measurement.statistics import quantile
 
 Z_95 = 1.96
 

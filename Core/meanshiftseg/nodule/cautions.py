@@ -6,7 +6,8 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Bools
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import PADDING_HU, quantile
+from meanshiftseg.measurement.hounsfield import PADDING_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.nodule.scan import Scan
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.measurement.hounsfield import quantile
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import shapes
 from meanshiftseg.nodule.scan import Patch

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from meanshiftseg.correction.masks import corrected
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Point
 from meanshiftseg.geometry.volume import Image, Volume
@@ -14,7 +15,6 @@ from meanshiftseg.measurement.hounsfield import check_hounsfield
 from meanshiftseg.measurement.nodule import measure_nodule
 from meanshiftseg.measurement.statistics import ellipsoid_measurements
 from meanshiftseg.model.click import Click
-from meanshiftseg.model.corrections import corrected
 from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status, empty_region

@@ -4,7 +4,8 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.meanshift.scale_space import Scale
-from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.kernels import cubes
 from meanshiftseg.nodule.scan import Patch, Scan

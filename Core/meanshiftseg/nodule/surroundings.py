@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays, tuning
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Patch, Scan

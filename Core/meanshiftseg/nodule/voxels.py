@@ -6,7 +6,8 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import FAINT_HU, PADDING_HU, SOFT_TISSUE_HU, quantile
+from meanshiftseg.measurement.hounsfield import FAINT_HU, PADDING_HU, SOFT_TISSUE_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays, tuning
 from meanshiftseg.nodule.contest import Choice
 from meanshiftseg.nodule.kernels import masks, shapes

@@ -1,5 +1,7 @@
 """Filtering and resampling an image, one axis after the other."""
 
+import math
+
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
@@ -22,6 +24,31 @@ def filtered(values: Floats, along_k: Taps, along_j: Taps, along_i: Taps) -> Flo
     result = np.empty((len(along_k[0]), old.shape[1], old.shape[2]), np.float32)
     _mix_rows(old.reshape(planes, -1), along_k, result.reshape(len(result), -1))
     return result
+
+
+@exact_kernel
+def blurred_in_planes(values: Floats, sigma_j: float, sigma_i: float) -> Floats:
+    planes, rows, columns = values.shape
+    return filtered(values, _gaussian(planes, np.float64(0)), _gaussian(rows, sigma_j), _gaussian(columns, sigma_i))
+
+
+@exact_kernel
+def _gaussian(length: int, sigma: float) -> Taps:
+    """To three widths, and mirrored at the ends."""
+    reach = int(3 * sigma + 0.5)
+    bell = np.empty(2 * reach + 1)
+    total = 0.0
+    for tap in range(len(bell)):
+        bell[tap] = math.exp(-0.5 * ((tap - reach) / sigma) ** 2) if reach else 1.0
+        total += bell[tap]
+    rows = np.empty((length, len(bell)), np.int64)
+    weights = np.empty(rows.shape, np.float32)
+    for n in range(length):
+        for tap in range(len(bell)):
+            row = (n + tap - reach) % (2 * length)
+            rows[n, tap] = min(row, 2 * length - 1 - row)
+            weights[n, tap] = bell[tap] / total
+    return rows, weights
 
 
 @exact_kernel

@@ -79,7 +79,7 @@ class SurfacePipeline(Pipeline):
         run = Run(Stack(image), SurfaceParameters(radius=2.0))
         (found,) = self.detect(run)
         plain_flow = replace(run, parameters=SurfaceParameters(field="gvf"))
-        self.segment(plain_flow, [replace(found.click, refines_outline=True)], [found])
+        self.segment(plain_flow, [replace(found.click, refines_outline=True, looseness=0.5)], [found])
 
 
 def _options(run: Run) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from meanshiftseg.correction.masks import corrected
 from meanshiftseg.errors import InputError
 from meanshiftseg.geometry.arrays import Floats, Point
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.measurement.compact import equivalent_ellipsoid, region_in
 from meanshiftseg.model.click import Click
-from meanshiftseg.model.corrections import corrected
 from meanshiftseg.model.neighbours import settle
 from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status

@@ -9,11 +9,11 @@ from scipy import ndimage
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.geometry.morphology import depths_in
 from meanshiftseg.geometry.volume import Image, Volume
 from meanshiftseg.meanshift.parsing import parse_modes
 from meanshiftseg.measurement.compact import channel_names, region_in
 from meanshiftseg.measurement.statistics import with_unit
+from meanshiftseg.numerics.distances import signed_depths
 from meanshiftseg.surface.inputs import SurfaceParameters
 
 # In radii of the object's widest section.
@@ -74,7 +74,7 @@ def find_spots(image: Image, mask: Image, *, dark: bool = False) -> list[Spot]:
         radius * np.array(_NUCLEOLUS_RADII if dark else _FOCUS_RADII), spacing.min() * np.array([1.2, 3])
     )
     # The outline lies about half way to the nearest voxel outside.
-    depths = np.maximum(depths_in(inside, spacing, is_plane=volume.grid.is_plane) - spacing.min() / 2, 0)
+    depths = np.maximum(signed_depths(inside, spacing, is_plane=volume.grid.is_plane) - spacing.min() / 2, 0)
     heights, floor = _heights(values, inside, depths, smallest / 2 / spacing, dark=dark)
     fits = list(_parsed(heights, floor, spacing, smallest, largest))
     spots = []

@@ -1,11 +1,9 @@
 """From an outline to a mask on the scan's own voxels."""
 
-import math
-
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
-from meanshiftseg.numerics.filters import Taps, filtered
+from meanshiftseg.numerics.filters import blurred_in_planes
 from meanshiftseg.runtime.jit import exact_kernel
 
 
@@ -45,34 +43,13 @@ def locate_voxels(
 
 
 @exact_kernel
-def _gaussian(length: int, sigma: float) -> Taps:
-    """To three widths, and mirrored at the ends."""
-    reach = int(3 * sigma + 0.5)
-    bell = np.empty(2 * reach + 1)
-    total = 0.0
-    for tap in range(len(bell)):
-        bell[tap] = math.exp(-0.5 * ((tap - reach) / sigma) ** 2) if reach else 1.0
-        total += bell[tap]
-    rows = np.empty((length, len(bell)), np.int64)
-    weights = np.empty(rows.shape, np.float32)
-    for n in range(length):
-        for tap in range(len(bell)):
-            row = (n + tap - reach) % (2 * length)
-            rows[n, tap] = min(row, 2 * length - 1 - row)
-            weights[n, tap] = bell[tap] / total
-    return rows, weights
-
-
-@exact_kernel
 def smoothed_fill(values: Floats, empty: float, full: float, sigma_j: float, sigma_i: float) -> Floats:
     """How full each voxel is, from 0 at ``empty`` to at most 1, after smoothing within its slice."""
-    depth, height, width = values.shape
     flat = values.reshape(-1)
     fill = np.empty(len(flat), np.float32)
     for n in range(len(flat)):
         fill[n] = (min(flat[n], full) - empty) * (1 / (full - empty))
-    along_k = _gaussian(depth, np.float64(0))
-    return filtered(fill.reshape(values.shape), along_k, _gaussian(height, sigma_j), _gaussian(width, sigma_i))
+    return blurred_in_planes(fill.reshape(values.shape), sigma_j, sigma_i)
 
 
 @exact_kernel

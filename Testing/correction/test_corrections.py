@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import meanshiftseg as ms
+from meanshiftseg.correction.masks import corrected
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.model.corrections import corrected
 from meanshiftseg.model.reasons import Code
 from meanshiftseg.phantoms.chest import ball, chest_ct, tube, wall, wall_attached_nodule
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei

@@ -1,8 +1,6 @@
-"""A person's corrections to an outline of either method: points that are in or out, and a tighter or looser fit.
+"""A mask with a person's points and looseness honoured.
 
-These are the paper's priors, applied to the outline. The mask becomes a field that is positive inside it, and whose
-size says how hard a voxel is to move across the outline. Each point adds an attracting or a repelling Gaussian, just
-strong enough to put that point clearly on its side, so it changes nothing far away.
+The mask becomes a field that is positive inside it, and whose size says how hard a voxel is to move across the outline.
 """
 
 from collections.abc import Sequence
@@ -11,31 +9,21 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from meanshiftseg.correction.priors import Voxel, add_priors, box_around, squared_distances
 from meanshiftseg.geometry.arrays import Array, Bools, Floats, Point
 from meanshiftseg.geometry.grid import Grid
-from meanshiftseg.geometry.morphology import depths_in
+from meanshiftseg.geometry.morphology import dilated, widened
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.model.click import Click
+from meanshiftseg.numerics.distances import signed_depths
+from meanshiftseg.numerics.filters import blurred_in_planes
 
-_WIDTH_IN_RADII = {True: 0.7, False: 0.44}
-"""Of an include point's prior, and an exclude point's."""
-_WIDTH_PER_DISTANCE = 1.3
-"""A point far from the outline stands for a larger mistake."""
-_WIDTH_PER_GAP = 0.7
-"""Of the distance to the nearest point of the other kind, so that the two do not fight."""
-_WIDTH_BY_AXIS = np.array([0.75, 1, 1])
-"""A person looks at one slice, so a point says less about the others."""
-_REACH_IN_WIDTHS = 2.5
 _FILL_WEIGHT = 0.3
-_LIKENESS_FILL = 0.8
-_MARGIN = 0.04
-_MARGIN_PER_DEPTH = 0.5
+_FILL_BLUR_VOXELS = 0.75
 _MIN_LOBE_VOXELS = 3
 _LOBE_REACH = 1.6
 _LOOSEST_RADII = 0.3
-_SWEEPS = 30
-
-Voxel = tuple[int, ...]
 
 
 def corrected(image: Volume, region: Volume, click: Click) -> Volume:
@@ -53,7 +41,7 @@ def corrected(image: Volume, region: Volume, click: Click) -> Volume:
     if is_empty:
         for point in (seed, *(each for each in wanted if wanted[each])):
             mask[point] = True
-        mask |= ndimage.distance_transform_edt(~mask, spacing) <= radius / 2
+        mask |= _depth(mask, spacing) >= -radius / 2
     fill = _fill(crop.voxels, mask)
     if click.looseness:
         mask = _shifted(mask, fill, click.looseness * _loosest_shift(radius, spacing), spacing)
@@ -61,7 +49,7 @@ def corrected(image: Volume, region: Volume, click: Click) -> Volume:
     depth = _depth(mask, spacing)
     field = depth / radius + _FILL_WEIGHT * (fill - ~mask)
     anchor = seed if mask[seed] else _deepest(depth, [each for each in wanted if not wanted[each]])
-    field = _with_priors(field, fill, np.abs(depth), spacing, radius, wanted, anchor)
+    add_priors(field, fill, depth, spacing, radius, {anchor: True} | wanted)
     # An exclude point beside a click on the rim may leave the click an island, and its body must not be dropped.
     body = _body_around(anchor, np.where(field > 0, depth, -np.inf), spacing)
     kept = [body, anchor, *(each for each in wanted if wanted[each])]
@@ -96,16 +84,18 @@ def _voxels_of(crop: Volume, points_lps: Sequence[Point]) -> Array:
 
 def _fill(voxels: Array, mask: Bools) -> Floats:
     """Each voxel's intensity, from 0 for the object's surroundings to 1 for the object."""
-    values = voxels.astype(np.float32)
+    values = voxels.astype(np.float32, order="C")
     is_known = np.isfinite(values)
-    rim = values[ndimage.maximum_filter(mask, 5) & ~mask & is_known]
-    if not rim.size or not (mask & is_known).any():
+    own = values[mask & is_known]
+    rim = values[widened(mask, (2, 2, 2)) & ~mask & is_known]
+    if not rim.size or not own.size:
         return mask.astype(np.float32)
-    inside = np.median(values[mask & is_known])
+    inside = quantile(own, 0.5)
     # A wall may take up half of the rim, so its level is read from the side that is away from the object's.
-    outside = np.quantile(rim, 0.25 if inside >= rim.mean() else 0.75)
-    fill = np.nan_to_num((values - outside) / (inside - outside or 1)).clip(0, 1)
-    return ndimage.gaussian_filter(fill, 0.75, axes=(1, 2))
+    outside = quantile(rim, 0.25 if inside >= rim.mean() else 0.75)
+    values[~is_known] = outside
+    fill = ((values - outside) / (inside - outside or 1)).clip(0, 1)
+    return blurred_in_planes(fill, _FILL_BLUR_VOXELS, _FILL_BLUR_VOXELS)
 
 
 def _loosest_shift(radius: float, spacing: Floats) -> float:
@@ -124,25 +114,15 @@ def _lobes(mask: Bools, fill: Floats, points: Sequence[Voxel], spacing: Floats) 
     lobes = np.zeros_like(mask)
     is_tissue = (fill > 0.5) & ~mask
     for point in filter(is_tissue.__getitem__, points):
-        distance = np.sqrt(_squared_distances(mask.shape, point, spacing))
+        distance = np.sqrt(squared_distances(tuple(slice(0, n) for n in mask.shape), point, spacing))
         thickness = distance[~is_tissue].min()
         if thickness > _MIN_LOBE_VOXELS * spacing.min():
             lobes |= is_tissue & (distance <= _LOBE_REACH * thickness)
     return lobes
 
 
-def _squared_distances(shape: Sequence[int], point: Voxel, steps: Floats) -> Floats:
-    offsets = np.ogrid[tuple(slice(-index, length - index) for index, length in zip(point, shape, strict=True))]
-    along_k, along_j, along_i = (
-        np.square(each * step, dtype=np.float32) for each, step in zip(offsets, steps, strict=True)
-    )
-    return along_k + along_j + along_i
-
-
 def _depth(mask: Bools, spacing: Floats) -> Floats:
-    """The distance to the nearest voxel on the outline's other side; negative outside."""
-    inside = depths_in(mask, spacing, is_plane=len(mask) == 1)
-    return np.where(mask, inside, -ndimage.distance_transform_edt(~mask, spacing)).astype(np.float32)
+    return signed_depths(mask, spacing, is_plane=len(mask) == 1)
 
 
 def _deepest(depth: Floats, excluded: Sequence[Voxel]) -> Voxel:
@@ -154,45 +134,12 @@ def _deepest(depth: Floats, excluded: Sequence[Voxel]) -> Voxel:
 
 def _body_around(point: Voxel, depth: Floats, spacing: Floats) -> Voxel:
     """The centre of the largest ball in the mask that reaches the point."""
-    reaches = np.sqrt(_squared_distances(depth.shape, point, spacing)) <= depth + spacing.max()
-    return _deepest(np.where(reaches, depth, -np.inf), []) if reaches.any() else point
-
-
-def _with_priors(
-    field: Floats,
-    fill: Floats,
-    distance: Floats,
-    spacing: Floats,
-    radius: float,
-    wanted: dict[Voxel, bool],
-    anchor: Voxel,
-) -> Floats:
-    """The field plus the weakest priors that put each point on its side. The anchor only has to stay inside."""
-    points = sorted(wanted.keys() | {anchor})
-    at = tuple(np.transpose(points))
-    signs = np.array([1.0 if wanted.get(point, True) else -1.0 for point in points])
-    gaps = np.linalg.norm((np.array(points)[:, None] - points) * spacing, axis=-1)
-    is_wrong = signs * field[at] <= 0
-    widths = radius * np.array([_WIDTH_IN_RADII[sign > 0] for sign in signs.tolist()])
-    widths = np.maximum(widths, _WIDTH_PER_DISTANCE * distance[at] * is_wrong)
-    widths = np.minimum(widths, _WIDTH_PER_GAP * np.where(signs[:, None] == signs, np.inf, gaps).min(axis=1))
-    priors = [
-        sign * _prior(fill, point, spacing / (width * _WIDTH_BY_AXIS))
-        for point, sign, width in zip(points, signs, widths, strict=True)
-    ]
-    effects = signs[:, None] * np.transpose([prior[at] for prior in priors])
-    shortfalls = np.where(is_wrong, _MARGIN + (1 + _MARGIN_PER_DEPTH) * np.abs(field[at]), 1e-3 - np.abs(field[at]))
-    weights = np.zeros(len(points))
-    for n in list(range(len(points))) * _SWEEPS:
-        weights[n] = max(weights[n] + shortfalls[n] - effects[n] @ weights, 0)
-    return field + sum(np.float32(weight) * prior for weight, prior in zip(weights, priors, strict=True))
-
-
-def _prior(fill: Floats, point: Voxel, widths_per_voxel: Floats) -> Floats:
-    """A Gaussian that is 1 at the point and ends at its reach, times each voxel's likeness to the point."""
-    squares = _squared_distances(fill.shape, point, widths_per_voxel)
-    likeness = ((fill - fill[point]) / _LIKENESS_FILL) ** 2
-    return np.exp(-(squares + likeness) / 2) * (squares < _REACH_IN_WIDTHS**2)
+    box = box_around(point, (max(depth.max(), 0) + spacing.max()) / spacing, depth.shape)
+    reaches = np.sqrt(squared_distances(box, point, spacing)) <= depth[box] + float(spacing.max())
+    if not reaches.any():
+        return point
+    in_box = _deepest(np.where(reaches, depth[box], -np.inf), [])
+    return tuple(part.start + index for part, index in zip(box, in_box, strict=True))
 
 
 def _one_piece(field: Floats, kept: Sequence[Voxel], wanted: dict[Voxel, bool], spacing: Floats) -> Bools:
@@ -208,7 +155,7 @@ def _one_piece(field: Floats, kept: Sequence[Voxel], wanted: dict[Voxel, bool], 
             nearest = members[np.linalg.norm((members - point) * spacing, axis=1).argmin()]
             line = np.zeros_like(whole)
             line[tuple(np.linspace(nearest, point, 2 * np.abs(nearest - point).max() + 1).round().astype(int).T)] = True
-            whole |= ndimage.binary_dilation(line) | (labels == labels[point])
+            whole |= dilated(line) | (labels == labels[point])
     for point, is_in in wanted.items():
         whole[point] = is_in
     return whole
