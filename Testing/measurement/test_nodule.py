@@ -137,6 +137,18 @@ def test_a_solid_nodule_is_its_own_solid_part_however_blurred(diameter_mm, slice
     assert (found["solid_volume_mm3"], found["solid_diameter_mm"]) == (found["volume_mm3"], found["max_diameter_3d_mm"])
 
 
+@pytest.mark.parametrize(("lung_hu", "noise_hu"), [(-850, 60), (-780, 25)])
+def test_the_lung_inside_a_loose_outline_is_no_ground_glass(lung_hu, noise_hu):
+    scan = Volume.of(chest_ct([ball((0, 0, 0), 99, lung_hu), ball((0, 0, 0), 10)], noise_hu=noise_hu))
+    found = measure(scan, within(scan, 13.5))
+    assert found["solid_volume_mm3"] == found["volume_mm3"]
+
+
+def test_ground_glass_stays_so_inside_a_tight_outline():
+    scan = Volume.of(chest_ct([ball((0, 0, 0), 16, -600), ball((0, 0, 0), 4)]))
+    assert measure(scan, within(scan, 9))["solid_guideline_diameter_mm"] == pytest.approx(8, abs=0.5)
+
+
 def test_a_cavity_is_no_ground_glass_and_calcium_is_named():
     assert described([ball((0, 0, 0), 11), ball((0, 0, 0), 7, -1000)], (9, 0, 0))["type"] == "solid"
     assert described([ball((0, 0, 0), 6), ball((0, 0, 0), 2, 900)])["calcified"] == "yes"

@@ -50,7 +50,7 @@ def _fill_lines(lines: Floats, is_missing: Bools) -> None:
 def lung_level(values: Floats) -> float:
     """The median of the aerated voxels that are not clipped to air, or the usual level where there are none."""
     aerated = values[(values > AIR_HU + 1) & (values < MAX_LUNG_HU)]
-    return quantile(aerated, 0.5) if aerated.size else float(min(values.min(), LUNG_HU))
+    return quantile(aerated, 0.5) if aerated.size else float(values.min(initial=LUNG_HU))
 
 
 def enclosed_lung(values_hu: Array) -> Bools:

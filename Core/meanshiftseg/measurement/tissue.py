@@ -8,13 +8,17 @@ from scipy import ndimage
 from meanshiftseg.geometry.arrays import Bools, Floats
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU
+from meanshiftseg.measurement.blur import blurred
+from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU, lung_level
 from meanshiftseg.measurement.partial_volume import Filling, estimate_filling
 from meanshiftseg.measurement.statistics import quantile
 
 _DENOISE_MM = 0.6
 _TISSUE_HU = 0.0
 _HAZE_QUANTILE = 0.35
+_LUNG_SPREAD_HU = 50.0
+_SURE_HAZE_HU = -720.0
+"""Anything denser is ground glass, even if more of it lies around a tight outline."""
 _CALCIUM_HU = 300.0
 """Above contrast-filled vessels, and the bright rim that a sharp kernel draws."""
 _SOLID_MEAN_OVER_THRESHOLD_HU = 150.0
@@ -28,10 +32,14 @@ _THICKER_THAN_VESSELS = 1.15
 
 
 def is_solid(crop: Volume, whole: Filling, slice_mm: float, threshold_hu: float) -> bool:
-    """Whether it is as dense on average as a solid nodule of its size. A cavity is no ground glass, and is left out."""
-    values_hu = crop.voxels[whole.shape > 0]
-    diameter_mm = np.cbrt(6 / np.pi * len(values_hu) * crop.grid.voxel_volume)
-    tissue_hu = np.minimum(values_hu[values_hu > LUNG_HU], SOFT_TISSUE_HU)
+    """Whether it is as dense on average as a solid nodule of its size.
+
+    Neither a cavity nor the lung inside a loose outline is ground glass, so both are left out, with their blur.
+    """
+    body = whole.shape > 0
+    diameter_mm = np.cbrt(6 / np.pi * np.count_nonzero(body) * crop.grid.voxel_volume)
+    is_air = _denoised(crop) < min(lung_level(crop.voxels[~whole.mask]) + _LUNG_SPREAD_HU, _SURE_HAZE_HU)
+    tissue_hu = np.minimum(crop.voxels[body & ~dilated(body & is_air)], SOFT_TISSUE_HU)
     blur_loss_hu = _BLUR_LOSS_HU_MM * max(slice_mm / 2.5, 1) / max(diameter_mm, 4)
     return bool(tissue_hu.size and tissue_hu.mean() + blur_loss_hu > threshold_hu + _SOLID_MEAN_OVER_THRESHOLD_HU)
 
@@ -67,7 +75,7 @@ def calcified_voxels(crop: Volume, body: Bools) -> Bools:
 
 
 def _denoised(crop: Volume) -> Floats:
-    return ndimage.gaussian_filter(crop.voxels, _DENOISE_MM / crop.grid.spacing_kji[1:], axes=(1, 2), truncate=3)
+    return blurred(crop.voxels, _DENOISE_MM / crop.grid.spacing_kji * (0, 1, 1), "reflect")
 
 
 def _vessel_radius_mm(depth_mm: Floats, mask: Bools) -> float:
