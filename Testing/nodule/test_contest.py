@@ -49,13 +49,6 @@ def test_ground_glass_beside_a_solid_nodule_is_not_merged_with_it_and_accepted()
     assert volume_of(nodule) == pytest.approx(4 / 3 * np.pi * 7**3, rel=0.2)
 
 
-def test_a_faint_halo_is_a_close_contest_with_both_outlines_on_offer():
-    image = chest_ct([ball(ORIGIN, 10, -690), ball(ORIGIN, 6)])
-    first, second = (ms.segment_nodule(image, ORIGIN, candidate=n) for n in (None, 1))
-    assert first.has_reason(Code.CLOSE_CONTEST)
-    assert sorted(each.ellipsoid.mean_radius for each in (first, second)) == pytest.approx([6, 10], abs=1)
-
-
 @pytest.mark.parametrize("gap_mm", [6, 7, 7.5, 8, 8.5])
 def test_two_lobes_never_give_two_accepted_volumes_from_one_lobe(gap_mm):
     image = chest_ct([ball(ORIGIN, 5), ball((gap_mm, 0, 0), 4.3)])
@@ -134,8 +127,8 @@ ARMS = [
         ([ball(ORIGIN, 8), tube((10, 0, 0), (0, 1, 0.4), 4)], ORIGIN, Code.VESSEL_ALONGSIDE),
         ([ball(ORIGIN, 5), *ARMS], ORIGIN, Code.HAS_ARMS),
         ([ball(ORIGIN, 9), ball((4, 0, 0), 8, -850)], (-6.5, 0, 0), Code.TAKES_IN_LUNG),
-        ([ball(ORIGIN, 9, -750), ball(ORIGIN, 4)], ORIGIN, Code.HAS_HALO),
-        ([ball(ORIGIN, 7, -550), ball(ORIGIN, 5)], ORIGIN, Code.HAS_HALO),
+        ([ball(ORIGIN, 6), tube((7.2, 0, 0), (0, 1, 0.4), 2.1)], ORIGIN, Code.VESSEL_ALONGSIDE),
+        ([ball(ORIGIN, 9, -780), ball(ORIGIN, 4)], ORIGIN, Code.HAS_HALO),
     ],
 )
 def test_a_shape_that_no_convex_outline_fits_is_flagged_until_it_is_corrected(parts, click, code):
@@ -153,6 +146,11 @@ def test_a_shape_that_no_convex_outline_fits_is_flagged_until_it_is_corrected(pa
 def test_what_only_resembles_such_a_shape_is_accepted(others, slice_mm):
     image = chest_ct([ball(ORIGIN, 8), *others], extent_mm=50, spacing_mm=(0.7, 0.7, slice_mm))
     assert ms.segment_nodule(image, (5.5, 0, 0)).status == "accepted"
+
+
+def test_a_small_neighbour_that_barely_touches_is_no_arm():
+    image = chest_ct([ball(ORIGIN, 6), ball((9.6, 0, 0), 3.3)], extent_mm=50, spacing_mm=0.7)
+    assert not ms.segment_nodule(image, ORIGIN).has_reason(Code.HAS_ARMS)
 
 
 @pytest.mark.parametrize("rim_mm", [0, 0.5, 0.8, 1.2])

@@ -67,4 +67,4 @@ def _answer(scan: Scan, choice: Choice, *, is_contested: bool) -> Answer:
         reasons = (*reasons, Reason(Code.CLOSE_CONTEST))
     lead = choice.lead
     voxels = partial(chosen_voxels, scan, choice)
-    return Answer(lead.fit, lead.outline.ellipsoid, status, reasons, voxels, partial(misfits, scan, lead))
+    return Answer(lead.fit, lead.outline.ellipsoid, status, reasons, voxels, partial(misfits, scan, choice))

@@ -1,5 +1,6 @@
 """Choosing among the hypotheses. They vote by their cost, and the really different ones are the alternatives."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +14,9 @@ from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU
 from meanshiftseg.model.reasons import Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
+from meanshiftseg.nodule.halo import halo_around
 from meanshiftseg.nodule.proposals import Hypothesis, Proposer
-from meanshiftseg.nodule.scan import Scan
+from meanshiftseg.nodule.scan import Scan, ceiling_above
 from meanshiftseg.nodule.search import clicked_level
 from meanshiftseg.nodule.verdict import Shape, holds, judge, reaches
 
@@ -22,18 +24,19 @@ _CLEARLY_BETTER = 1.0
 _FAR_WORSE = 6.0
 _RIM_MM = 1.0
 """A click this far outside an outline is still on its blurred rim."""
-_HALO_DISTANCE_MM = 2.3
-"""Where a solid core's own blur has died away."""
-_MIN_HALO_WIDTH_MM = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """One answer to a click: the hypotheses that vote on its voxels, with shares that add up to 1."""
+    """One answer to a click: the hypotheses that vote on its voxels, with shares that add up to 1.
+
+    It ``has_halo`` if ground glass around it could not be outlined.
+    """
 
     shares: Mapping[Hypothesis, float]
     seed_mm: Floats
     has_close_rival: bool = False
+    has_halo: bool = False
 
     @classmethod
     def among(cls, hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> "Choice":
@@ -41,11 +44,21 @@ class Choice:
         misses_mm = np.array([each.outline.distance_mm(seed_mm) - _RIM_MM for each in hypotheses]).clip(0)
         costs = [each.cost for each in hypotheses] + tuning.MISS_COST_PER_MM * misses_mm
         odds = np.exp((costs.min() - costs) * hypotheses[costs.argmin()].outline.contrast_hu / SOLID_CONTRAST_HU)
-        return cls(dict(zip(hypotheses, (odds / odds.sum()).tolist(), strict=True)), seed_mm)
+        # Several fits may have led to one outline, and the first stands for them all.
+        firsts = {each.outline: each for each in reversed(hypotheses)}
+        shares: dict[Hypothesis, float] = defaultdict(float)
+        for each, share in zip(hypotheses, (odds / odds.sum()).tolist(), strict=True):
+            shares[firsts[each.outline]] += share
+        return cls(shares, seed_mm)
 
     @cached_property
     def lead(self) -> Hypothesis:
-        return max(self.shares, key=self.shares.__getitem__)
+        """The likeliest, unless those that really differ from it have the majority between them."""
+        likeliest = max(self.shares, key=self.shares.__getitem__)
+        rivals = {
+            each: share for each, share in self.shares.items() if each is not likeliest and _differ(each, likeliest)
+        }
+        return max(rivals, key=rivals.__getitem__) if sum(rivals.values()) > 0.5 else likeliest
 
     @property
     def is_contested(self) -> bool:
@@ -126,23 +139,20 @@ def _reaching(hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> Sequence[Hyp
 def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
     """The choice and, if it may be only the solid core of a part-solid nodule, the whole; the likelier first."""
     core = choice.lead.outline
-    halo_hu = core.level_beyond(_HALO_DISTANCE_MM)
-    step_hu = min(core.nodule_hu - halo_hu, halo_hu - choice.lead.lung_hu)
-    possible_hu, sure_hu = tuning.HALO_CONTRAST_HU
-    if step_hu < possible_hu or Shape.of(core).distinctness < 0:
+    halo = halo_around(scan, choice.lead)
+    if halo is None or Shape.of(core).distinctness < 0:
         return [choice]
-    min_radius_mm = core.ellipsoid.mean_radius + _MIN_HALO_WIDTH_MM
-    hypotheses = Proposer.around(scan, core.ellipsoid.center, halo_hu, min_radius_mm, halo_hu + tuning.HEADROOM_HU)
-    if not hypotheses:
-        return [choice]
-    whole = Choice.among(hypotheses, core.ellipsoid.center)
-    if whole.verdict[0] is not Status.ACCEPTED or whole.lead.outline.ellipsoid.mean_radius < min_radius_mm:
-        return [choice]
-    # The first look may have straddled the halo's edge, so look just inside that too.
-    inner_hu = whole.lead.outline.level_beyond(-_MIN_HALO_WIDTH_MM / 2)
-    step_hu = max(step_hu, min(core.nodule_hu - halo_hu, inner_hu - choice.lead.lung_hu))
+    center_mm = core.ellipsoid.center
+    hypotheses = Proposer.around(scan, center_mm, halo.level_hu, halo.min_radius_mm, ceiling_above(halo.level_hu))
+    whole = Choice.among(hypotheses, center_mm) if hypotheses else None
+    if (
+        whole is None
+        or whole.verdict[0] is not Status.ACCEPTED
+        or whole.lead.outline.ellipsoid.mean_radius < halo.min_radius_mm
+    ):
+        return [replace(choice, has_halo=halo.is_distinct)]
     whole = replace(whole, seed_mm=choice.seed_mm)
-    return [whole, choice] if step_hu > sure_hu else [replace(choice, has_close_rival=True), whole]
+    return [whole, choice] if halo.is_sure else [replace(choice, has_close_rival=True), whole]
 
 
 def _is_worth_offering(hypothesis: Hypothesis, offered: Sequence[Hypothesis]) -> bool:

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Bools, Floats
+from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays
-from meanshiftseg.nodule.kernels import shapes
+from meanshiftseg.nodule.kernels import masks, shapes
 from meanshiftseg.nodule.scan import Patch
+from meanshiftseg.numerics.matrices import inverse
 
 _BEYOND = np.array([1.5, 1.9])
 """Where to look past the outline for more of the same tissue, in its radii."""
@@ -72,6 +73,11 @@ class Outline:
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""
         return shapes.distance_outside(rays.BY_AXIS, self.center_mm, self.frame_mm, self.radii, point_mm)
+
+    def locate(self, shape: tuple[int, ...], first_mm: Floats, spacing_mm: Floats) -> tuple[Array, Floats]:
+        """For each voxel of an array that begins at ``first_mm``: its ray, and how far outside it lies."""
+        offset_mm = first_mm - self.center_mm
+        return masks.locate_voxels(shape, spacing_mm, offset_mm, inverse(self.frame_mm), rays.NEAREST_RAY, self.radii)
 
     def difference(self, other: "Outline") -> float:
         """The Bhattacharyya distance between their ellipsoids; 0 if those are the same."""

@@ -18,7 +18,7 @@ from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.criterion import outline_cost
 from meanshiftseg.nodule.outline import Outline
-from meanshiftseg.nodule.scan import Patch, Scan
+from meanshiftseg.nodule.scan import MIN_PITCH_MM, Patch, Scan, ceiling_above
 from meanshiftseg.nodule.search import nodule_scales
 from meanshiftseg.nodule.surroundings import Reader
 from meanshiftseg.nodule.tracing import refinements, trace_outline
@@ -49,7 +49,6 @@ class Proposer:
     """Makes hypotheses in a scan that is clipped at ``ceiling_hu``."""
 
     def __init__(self, scan: Scan, ceiling_hu: float = SOFT_TISSUE_HU) -> None:
-        self.scan = scan
         self._reader = Reader(scan, ceiling_hu)
         self._clean: list[Hypothesis] = []
 
@@ -61,7 +60,7 @@ class Proposer:
         The best of a round is a repeller from then on. If it is a neighbour that outshines what lies at the start,
         the round goes on without it.
         """
-        patches = nodule_scales(self.scan, start_mm, level_hu, radius_mm)
+        patches = nodule_scales(self._reader.scan, start_mm, level_hu, radius_mm)
         found: dict[Gaussian, Hypothesis] = {}
 
         def best_of(gaussians: Sequence[Gaussian]) -> Gaussian:
@@ -92,7 +91,7 @@ class Proposer:
         proposer = cls(scan, ceiling_hu)
         hypotheses = next(proposer.rounds(center_mm, level_hu, radius_mm=radius_mm), [])
         for wider_mm in np.multiply(tuning.WIDER_STARTS, radius_mm).tolist():
-            patch = scan.patch(center_mm, max(wider_mm / 5, 0.6), 21, min(level_hu + tuning.HEADROOM_HU, ceiling_hu))
+            patch = scan.patch(center_mm, max(wider_mm / 5, MIN_PITCH_MM), 21, ceiling_above(level_hu, ceiling_hu))
             if hypothesis := proposer._outlined(patch, Ellipsoid(center_mm, np.eye(3), np.full(3, wider_mm))):
                 hypotheses.append(hypothesis)
         return hypotheses

@@ -11,8 +11,11 @@ from meanshiftseg.geometry.arrays import Bools, Box, Floats, Point
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, SOFT_TISSUE_HU, lung_level, read_hounsfield
+from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.kernels import cubes, sampling
 
+MIN_PITCH_MM = 0.6
+"""Finer samples show no more of a CT."""
 _MIN_LUNG_REACH_MM = 12.6
 _BODY_PITCH_MM = 4.0
 """Samples this coarse reach past the skin. They also average lung with its vessels, to above the level of air."""
@@ -93,6 +96,11 @@ class Scan:
         spans, firsts, steps = cubes.placement(center_mm, self.spacing_mm, self.volume.grid.shape, pitch_mm, size)
         values = self.hounsfield(tuple(starmap(slice, spans)), ceiling_hu)
         return Patch(cubes.resample(values, firsts, steps, size), center_mm - (size - 1) / 2 * pitch_mm, pitch_mm)
+
+
+def ceiling_above(level_hu: float, highest_hu: float = SOFT_TISSUE_HU) -> float:
+    """Where to clip the CT, so that nothing weighs much more than a nodule of that attenuation."""
+    return min(level_hu + tuning.HEADROOM_HU, highest_hu)
 
 
 def _room_air(values_hu: Floats) -> Bools:

@@ -5,16 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
-from meanshiftseg.measurement.statistics import quantile
-from meanshiftseg.nodule import rays, tuning
+from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.outline import Outline
-from meanshiftseg.nodule.scan import Patch, Scan
+from meanshiftseg.nodule.scan import MIN_PITCH_MM, Patch, Scan, ceiling_above
 from meanshiftseg.nodule.search import PATCH_SIZE, prominence
 
-INSIDE = (0.45, 0.6)
-"""Distances from the centre, in radii, that lie well inside."""
 _SAMPLES_PER_RADIUS = 7
-_MIN_PITCH_MM = 0.6
 _SAME_CEILING_HU = 40.0
 
 
@@ -30,16 +26,9 @@ class Surroundings:
     def detail(self) -> Patch:
         """Fine enough to trace in, and as wide as the rays are long."""
         shape = self.outline.ellipsoid
-        pitch_mm = max(shape.mean_radius / _SAMPLES_PER_RADIUS, shape.radii[0] / 15, _MIN_PITCH_MM)
+        pitch_mm = max(shape.mean_radius / _SAMPLES_PER_RADIUS, shape.radii[0] / 15, MIN_PITCH_MM)
         size = 2 * int(1.9 * math.sqrt(shape.matrix.diagonal().max()) / pitch_mm) + 3
         return self.scan.patch(shape.center, pitch_mm, size, self.ceiling_hu)
-
-    @cached_property
-    def inside_hu(self) -> float:
-        """The attenuation that most of its inside has at least."""
-        shape = self.outline.ellipsoid
-        patch = self.scan.patch(shape.center, max(shape.radii[0] / 5, _MIN_PITCH_MM), 9, self.ceiling_hu)
-        return quantile(patch.along(shape.center, rays.DIRECTIONS * shape.radii @ shape.axes, INSIDE), 0.15)
 
     @cached_property
     def lung_hu(self) -> float:
@@ -63,7 +52,7 @@ class Reader:
     _read: list[Surroundings] = field(default_factory=list, init=False)
 
     def around(self, outline: Outline, nodule_hu: float) -> Surroundings:
-        ceiling_hu = min(nodule_hu + tuning.HEADROOM_HU, self.ceiling_hu)
+        ceiling_hu = ceiling_above(nodule_hu, self.ceiling_hu)
         for known in reversed(self._read):
             is_as_dense = abs(known.ceiling_hu - ceiling_hu) < _SAME_CEILING_HU
             if is_as_dense and outline.difference(known.outline) < tuning.REALLY_DIFFERENT:

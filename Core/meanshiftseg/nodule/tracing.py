@@ -12,16 +12,18 @@ import numpy as np
 from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.measurement.hounsfield import SOLID_CONTRAST_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays, tuning
 from meanshiftseg.nodule.kernels import sampling, shapes
 from meanshiftseg.nodule.outline import Outline
-from meanshiftseg.nodule.scan import Patch
-from meanshiftseg.nodule.surroundings import INSIDE, Reader, Surroundings
+from meanshiftseg.nodule.scan import MIN_PITCH_MM, Patch
+from meanshiftseg.nodule.surroundings import Reader
 
 # Distances along a ray, in radii of the ellipsoid.
+_INSIDE = (0.45, 0.6)
 _CAVITY_WALL = (0.75, 0.9)
 _OUTSIDE = (1.2, 1.475, 1.75)
-_LEVEL_DISTANCES = np.array([*INSIDE, *_CAVITY_WALL, *_OUTSIDE])
+_LEVEL_DISTANCES = np.array([*_INSIDE, *_CAVITY_WALL, *_OUTSIDE])
 _MIN_FREE_NEIGHBOURS = 4
 _MIN_FREE_RAYS = 12
 _MIN_CONTRAST_HU = 20.0
@@ -58,11 +60,17 @@ def refinements(reader: Reader, sketch: Outline) -> Iterator[Outline]:
     """Trace again and again in patches fitted to the outline, so that it depends less on where the sketch began."""
     # The sketch saw the CT clipped at the click's attenuation, which is too low after a click on the rim.
     outline = sketch
-    nodule_hu = max(sketch.nodule_hu, Surroundings(reader.scan, sketch, reader.ceiling_hu).inside_hu)
+    nodule_hu = max(sketch.nodule_hu, _inside_hu(reader, sketch.ellipsoid))
     while True:
         outline = trace_outline(reader.around(outline, nodule_hu).detail, outline.ellipsoid) or outline
         nodule_hu = outline.nodule_hu
         yield outline
+
+
+def _inside_hu(reader: Reader, shape: Ellipsoid) -> float:
+    """The attenuation that most of an ellipsoid's inside has at least."""
+    patch = reader.scan.patch(shape.center, max(shape.radii[0] / 5, MIN_PITCH_MM), 9, reader.ceiling_hu)
+    return quantile(patch.along(shape.center, rays.DIRECTIONS * shape.radii @ shape.axes, _INSIDE), 0.15)
 
 
 def _levels(patch: Patch, prior: Ellipsoid, spokes_mm: Floats) -> tuple[float, float]:

@@ -12,6 +12,8 @@ WIDER_STARTS = (1.5, 2.2)
 """Outlines are also traced from balls of these multiples of the favourite's radius, in case it is only a part."""
 HALO_CONTRAST_HU = (140.0, 200.0)
 """How far above lung the haze around a solid core may be ground glass, and where it surely is."""
+HALO_SHOULDER_HU = (30.0, 45.0)
+"""The same for a narrow halo, by how far it stands above an edge that fades steadily."""
 
 # Outlining
 ROUNDING = 0.3
@@ -51,13 +53,15 @@ MISS_COST_PER_MM = 2.5
 """For not holding the click, which is all that the click has to say."""
 
 # Status
-CLOSE_ODDS = 0.5
+CLOSE_ODDS = 0.7
 """The result is doubtful once a really different outline has these odds against the best."""
 SURE_DISTINCTNESS = -0.02
 MIN_DISTINCTNESS = -0.85
 """See ``verdict.Shape``: under the first an outline is doubtful, and under the second it fails."""
 FAINT_DISTINCTNESS = 0.15
 """How much more distinct a nodule with no contrast would have to be."""
+FREE_BALL = 0.3
+"""A shape whose attachment and elongation add up to less is no vessel, whatever lies beyond its two sides."""
 ELONGATION_WEIGHT = 0.22
 
 # Voxels. Radiologists outline the whole blurred rim, so the mask follows the foot of the edge, not its half height.

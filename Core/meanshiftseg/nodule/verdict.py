@@ -51,7 +51,8 @@ class Shape:
     @property
     def distinctness(self) -> float:
         """A vessel both goes on and is long, so the two together count for more than each alone."""
-        return 1 - self.attachment - self.continuation - self.elongation * (1 + 1.5 * self.continuation)
+        continuation = self.continuation * min((self.attachment + self.elongation) / tuning.FREE_BALL, 1)
+        return 1 - self.attachment - continuation - self.elongation * (1 + 1.5 * continuation)
 
     @property
     def worst_flaw(self) -> Reason:

@@ -1,10 +1,8 @@
 """From the outline to the scan's own voxels."""
 
-from collections import defaultdict
-
 import numpy as np
 
-from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
+from meanshiftseg.geometry.arrays import Bools, Box
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import FAINT_HU, PADDING_HU, SOFT_TISSUE_HU
 from meanshiftseg.measurement.statistics import quantile
@@ -14,7 +12,6 @@ from meanshiftseg.nodule.kernels import masks, shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.tracing import trace_outline
-from meanshiftseg.numerics.matrices import inverse
 
 _MAX_CALCIUM_HU = 1100.0
 _TYPICAL_RADIUS_MM = 5.0
@@ -24,13 +21,9 @@ _MIN_VOTE = 0.03
 
 def chosen_voxels(scan: Scan, choice: Choice) -> Volume:
     """The voxels that have most of the vote, on a crop of the scan's axial view."""
-    pooled: dict[tuple[Outline, float], float] = defaultdict(float)
-    for hypothesis, share in choice.shares.items():
-        pooled[hypothesis.outline, hypothesis.lung_hu] += share
-    lead = max(pooled, key=pooled.__getitem__)
-    voters = [each for each, share in pooled.items() if share > _MIN_VOTE or each is lead]
-    votes = [outline_voxels(scan, *each) for each in voters]
-    shares = [pooled[each] for each in voters]
+    voters = [each for each, share in choice.shares.items() if share > _MIN_VOTE or each is choice.lead]
+    votes = [outline_voxels(scan, each.outline, each.lung_hu) for each in voters]
+    shares = [choice.shares[each] for each in voters]
     boxes = [scan.volume.grid.box_of(mask.grid) for mask in votes]
     box = tuple(
         slice(min(part.start for part in axis), max(part.stop for part in axis)) for axis in zip(*boxes, strict=True)
@@ -40,7 +33,7 @@ def chosen_voxels(scan: Scan, choice: Choice) -> Volume:
     for mask, share in zip(votes, shares, strict=True):
         tally[grid.box_of(mask.grid)] += share * mask.voxels
     elected = tally > sum(shares) / 2
-    return _largest_piece(scan, box, elected) if elected.any() else votes[voters.index(lead)]
+    return _largest_piece(scan, box, elected) if elected.any() else votes[voters.index(choice.lead)]
 
 
 def outline_voxels(scan: Scan, outline: Outline, lung_hu: float) -> Volume:
@@ -55,7 +48,7 @@ def outline_voxels(scan: Scan, outline: Outline, lung_hu: float) -> Volume:
         foot.center_mm + spokes_mm.min(axis=0) - margin_mm, foot.center_mm + spokes_mm.max(axis=0) + margin_mm
     )
     values_hu = scan.hounsfield(box, _MAX_CALCIUM_HU)
-    ray, excess_mm = _locate(scan, box, foot)
+    ray, excess_mm = foot.locate(values_hu.shape, [part.start for part in box] * scan.spacing_mm, scan.spacing_mm)
 
     calcium_hu = max(quantile(values_hu[excess_mm <= max(excess_mm.min(), 0)], 0.8) - SOFT_TISSUE_HU, 0)
     needed = (
@@ -79,11 +72,3 @@ def _largest_piece(scan: Scan, box: Box, mask: Bools) -> Volume:
         slice(part.start + at, part.start + at + n) for part, at, n in zip(box, first, piece.shape, strict=True)
     )
     return Volume(piece, scan.volume.grid.crop(own), scan.volume.unit)
-
-
-def _locate(scan: Scan, box: Box, outline: Outline) -> tuple[Array, Floats]:
-    """For each voxel of the box, its ray and how far it lies outside the outline."""
-    shape = tuple(part.stop - part.start for part in box)
-    offset_mm = np.array([part.start for part in box]) * scan.spacing_mm - outline.center_mm
-    to_frame = inverse(outline.frame_mm)
-    return masks.locate_voxels(shape, scan.spacing_mm, offset_mm, to_frame, rays.NEAREST_RAY, outline.radii)

@@ -1,0 +1,119 @@
+"""Ground glass around an outline, which makes that only the solid core of a part-solid nodule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.measurement.hounsfield import FAINT_HU, LUNG_HU, SOFT_TISSUE_HU
+from meanshiftseg.measurement.statistics import quantile
+from meanshiftseg.nodule import tuning
+from meanshiftseg.nodule.outline import Outline
+from meanshiftseg.nodule.proposals import Hypothesis
+from meanshiftseg.nodule.scan import Scan, ceiling_above
+from meanshiftseg.numerics.interpolation import interpolate
+
+_MIN_WIDTH_MM = 2.0
+_BLUR_ENDS_MM = (1.6, 2.3)
+"""Where a core's own blur has nearly died away, and where it is gone."""
+_MIN_LEVEL_HAZE_HU = 55.0
+_LEVEL_RATIO = 0.85
+_BEYOND_ANY_HALO_MM = 30.0
+
+_ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+_RAYS_KJI = np.array([0 * _ANGLES, np.sin(_ANGLES), np.cos(_ANGLES)])
+_STEP_MM = 0.25
+_TAIL_STEPS = np.arange(2, 37)
+_SHOULDER_STEPS = 5
+_CORE_HEIGHT = 0.7
+"""Of the contrast: above any ground glass."""
+_DARKER_RAYS = slice(2, 18)
+"""By rank at each distance. The brighter ones may be in a vessel or a wall."""
+_TAIL_FLOOR_HU = 40.0
+"""Keeps the noise near the lung's level from counting as a large factor."""
+
+
+@dataclass(frozen=True)
+class Halo:
+    """Haze of ``level_hu``. An outline that holds it has at least ``min_radius_mm``.
+
+    Attributes
+    ----------
+    is_sure
+        Whether it is likelier part of the nodule than not.
+    is_distinct
+        Whether no blur or scarring looks like it, so that it is worth a doubt even if it cannot be outlined.
+    """
+
+    level_hu: float
+    min_radius_mm: float
+    is_sure: bool
+    is_distinct: bool
+
+
+def halo_around(scan: Scan, core: Hypothesis) -> Halo | None:
+    halos = filter(None, (_wide_halo(scan, core), _narrow_halo(scan, core)))
+    return max(halos, key=lambda each: (each.is_sure, each.is_distinct), default=None)
+
+
+def _wide_halo(scan: Scan, core: Hypothesis) -> Halo | None:
+    """One that is still there where the blur ends."""
+    outline = core.outline
+    level_hu = outline.level_beyond(_BLUR_ENDS_MM[1])
+    lung_hu = core.lung_hu
+    if level_hu > LUNG_HU + _MIN_LEVEL_HAZE_HU:  # what passed for the lung nearby may be the halo itself
+        lung_hu = min(lung_hu, scan.lung_within(outline.ellipsoid.center, _BEYOND_ANY_HALO_MM))
+    step_hu = min(outline.nodule_hu - level_hu, level_hu - lung_hu)
+    if step_hu < _MIN_LEVEL_HAZE_HU:
+        return None
+    nearer_hu = outline.level_beyond(_BLUR_ENDS_MM[0]) - lung_hu
+    is_level = _LEVEL_RATIO * nearer_hu < level_hu - lung_hu < (outline.nodule_hu - lung_hu) / 2
+    possible_hu, sure_hu = tuning.HALO_CONTRAST_HU
+    if step_hu < possible_hu and not is_level:
+        return None
+    return Halo(level_hu, outline.ellipsoid.mean_radius + _MIN_WIDTH_MM, step_hu > sure_hu, is_level)
+
+
+def _narrow_halo(scan: Scan, core: Hypothesis) -> Halo | None:
+    """One that shows as a shoulder on the core's edge. Blur and scarring fade by a steady factor per millimetre."""
+    if (edge := _core_edge(scan, core.outline, core.lung_hu)) is None:
+        return None
+    core_radius_mm, tail_hu = edge
+    heights_hu = np.maximum(tail_hu - max(tail_hu[-1], core.lung_hu), 0) + _TAIL_FLOOR_HU
+    reach = _SHOULDER_STEPS
+    shoulders_hu = heights_hu[reach:-reach] - np.sqrt(heights_hu[: -2 * reach] * heights_hu[2 * reach :])
+    at = int(shoulders_hu.argmax()) + reach
+    radius_mm = core_radius_mm + _STEP_MM * _TAIL_STEPS[at]
+    possible_hu, sure_hu = tuning.HALO_SHOULDER_HU
+    is_outlined = (
+        core.outline.nodule_hu < ceiling_above(tail_hu[at])
+        or core.outline.ellipsoid.mean_radius > radius_mm + _MIN_WIDTH_MM / 2
+    )
+    if shoulders_hu.max() < possible_hu or is_outlined:
+        return None
+    return Halo(float(tail_hu[at]), radius_mm - _STEP_MM, shoulders_hu.max() > sure_hu, is_distinct=True)
+
+
+def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> tuple[float, Floats] | None:
+    """The radius of anything solid at the outline's centre, and the attenuation at ``_TAIL_STEPS`` past its edge.
+
+    Both are read in one slice, where the scan is sharpest.
+    """
+    shape = outline.ellipsoid
+    distances_mm = _STEP_MM * np.arange(int(shape.radii[0] / _STEP_MM) + _TAIL_STEPS[-1] + 2)
+    middle = min(max(round(shape.center[0] / scan.spacing_mm[0]), 0), len(scan.volume.voxels) - 1)
+    box = (slice(middle, middle + 1), *scan.box(shape.center - distances_mm[-1], shape.center + distances_mm[-1])[1:])
+    center_kji = shape.center / scan.spacing_mm - [part.start for part in box]
+    points_kji = center_kji[:, None, None] + (_RAYS_KJI / scan.spacing_mm[:, None])[..., None] * distances_mm
+    rays_hu = np.empty(points_kji.shape[1:], np.float32)
+    plane_hu = scan.hounsfield(box, SOFT_TISSUE_HU)
+    interpolate(plane_hu, points_kji.reshape(3, -1).astype(np.float32), rays_hu.reshape(-1), is_extended=True)
+    contrast_hu = quantile(rays_hu[:, distances_mm < shape.mean_radius / 2], 0.8) - lung_hu
+    if contrast_hu < FAINT_HU:
+        return None
+    is_solid = rays_hu[:, : -_TAIL_STEPS[-1]] >= lung_hu + _CORE_HEIGHT * contrast_hu
+    is_edge = is_solid[:, :-1] & ~is_solid[:, 1:]
+    edges = np.where(is_edge.any(axis=1), is_edge.argmax(axis=1), is_edge.shape[1])
+    tails_hu = rays_hu[np.arange(len(edges))[:, None], edges[:, None] + _TAIL_STEPS]
+    tail_hu = np.sort(tails_hu, axis=0)[_DARKER_RAYS].mean(axis=0)
+    return _STEP_MM * quantile(edges, 0.5), np.minimum.accumulate(tail_hu)
