@@ -1,5 +1,6 @@
 """Proposing, judging and choosing, and the share that the paper's method has in them."""
 
+from dataclasses import astuple
 from itertools import combinations
 
 import numpy as np
@@ -63,7 +64,7 @@ def test_alternatives_really_differ():
     shapes = [each.ellipsoid for n in range(4) if (each := ms.segment_nodule(image, ORIGIN, candidate=n)).ellipsoid]
     assert len(shapes) >= 2
     for one, other in combinations(shapes, 2):
-        assert bhattacharyya_distance(one.center - other.center, one.matrix, other.matrix) > 0.05
+        assert bhattacharyya_distance(*astuple(one), *astuple(other)) > 0.05
 
 
 @pytest.mark.parametrize("attached", [[], [tube((0, 6, 0), (0, 1, 1), 1.2)], [wall((5, 0, 0), (1, 0, 0))]])

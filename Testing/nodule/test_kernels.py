@@ -1,11 +1,14 @@
 """The hot loops, each against the plain numpy or scipy that it stands for."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import cubes, masks, sampling, shapes
 from meanshiftseg.nodule.scan import Patch
@@ -94,15 +97,6 @@ def test_the_fill_is_smoothed_within_slices(rng, shape):
     assert masks.smoothed_fill(values, -1.0, 1.0, *sigmas) == pytest.approx(expected, abs=1e-5)
 
 
-@given(generators, boxes, st.floats(0, 1))
-def test_the_largest_piece_is_that_of_a_labelling(rng, shape, density):
-    mask = rng.random(shape) < density
-    labels = ndimage.label(mask)[0]
-    expected = labels == np.bincount(labels[mask], minlength=2)[1:].argmax() + 1
-    piece, first = masks.largest_piece(mask)
-    assert np.array_equal(np.argwhere(piece) + first, np.argwhere(expected))
-
-
 @given(generators)
 def test_the_bhattacharyya_distance_is_that_of_gaussians_with_the_ellipsoids_moments(rng):
     roots, offset = rng.normal(size=(2, 3, 3)), rng.normal(size=3)
@@ -111,7 +105,8 @@ def test_the_bhattacharyya_distance_is_that_of_gaussians_with_the_ellipsoids_mom
     mean = (first + second) / 2
     shape_term = np.log(np.linalg.det(mean) / np.sqrt(np.linalg.det(first @ second))) / 2
     expected = offset @ np.linalg.solve(mean, offset) / 8 + shape_term
-    assert shapes.bhattacharyya_distance(offset, *matrices) == pytest.approx(expected)
+    one, other = map(Ellipsoid.from_matrix, (offset, np.zeros(3)), matrices)
+    assert shapes.bhattacharyya_distance(*astuple(one), *astuple(other)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("far_side", "expected"), [(-800, 0), (-400, 0.5), (50, 1)])

@@ -12,6 +12,7 @@ from meanshiftseg.numerics.distances import signed_depths
 from meanshiftseg.numerics.filters import blurred_in_planes, filtered
 from meanshiftseg.numerics.interpolation import interpolate
 from meanshiftseg.numerics.matrices import determinant, principal_axes
+from meanshiftseg.numerics.pieces import BY_CORNERS, BY_FACES, labelled, largest_piece
 from meanshiftseg.numerics.statistics import known_quantile, mean_and_deviation
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -108,3 +109,22 @@ def test_principal_axes_rebuild_their_matrix_even_among_equal_radii(rng, radii):
     assert found == pytest.approx(sorted(radii, reverse=True))
     assert (axes.T * found**2) @ axes == pytest.approx(matrix)
     assert determinant(matrix) == pytest.approx(np.prod(radii) ** 2)
+
+
+@given(generators, boxes, st.floats(0, 1))
+def test_the_largest_piece_is_that_of_a_labelling(rng, shape, density):
+    mask = rng.random(shape) < density
+    labels = ndimage.label(mask)[0]
+    expected = labels == np.bincount(labels[mask], minlength=2)[1:].argmax() + 1
+    piece, first = largest_piece(mask)
+    assert np.array_equal(np.argwhere(piece) + first, np.argwhere(expected))
+
+
+@pytest.mark.parametrize(("steps", "connectivity"), [(BY_FACES, 1), (BY_CORNERS, 3)])
+@given(rng=generators, shape=boxes, share=st.floats(0, 1))
+def test_labels_are_scipys(rng, shape, share, steps, connectivity):
+    mask = rng.random(shape) < share
+    expected = ndimage.label(mask, ndimage.generate_binary_structure(3, connectivity))[0]
+    labels, sizes = labelled(mask, steps)
+    assert np.array_equal(labels, expected)
+    assert np.array_equal(sizes, np.bincount(expected[mask], minlength=1))

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from meanshiftseg.correction.priors import Voxel, add_priors, box_around, squared_distances
 from meanshiftseg.geometry.arrays import Array, Bools, Floats, Point
@@ -18,6 +17,7 @@ from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.model.click import Click
 from meanshiftseg.numerics.distances import signed_depths
 from meanshiftseg.numerics.filters import blurred_in_planes
+from meanshiftseg.numerics.pieces import BY_FACES, labelled
 
 _FILL_WEIGHT = 0.3
 _FILL_BLUR_VOXELS = 0.75
@@ -147,7 +147,7 @@ def _one_piece(field: Floats, kept: Sequence[Voxel], wanted: dict[Voxel, bool], 
     mask = field > 0
     for point, is_in in (dict.fromkeys(kept, True) | wanted).items():
         mask[point] = is_in
-    labels = ndimage.label(mask)[0]
+    labels = labelled(mask, BY_FACES)[0]
     whole = labels == labels[kept[0]]
     for point in sorted(kept[1:]):
         if not whole[point]:

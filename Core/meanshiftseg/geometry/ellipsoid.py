@@ -46,7 +46,8 @@ class Ellipsoid:
 
     def relative_distance(self, points: ArrayLike) -> Floats:
         """0 at the centre and 1 on the surface, for points along the last axis."""
-        return np.linalg.norm((np.asarray(points) - self.center) @ self.axes.T / self.radii, axis=-1)
+        offsets = (np.asarray(points) - self.center) @ self.axes.T / self.radii
+        return np.sqrt(np.vecdot(offsets, offsets))
 
     def mapped(self, linear: Floats, offset: ArrayLike) -> "Ellipsoid":
         """The image under x → linear · x + offset."""

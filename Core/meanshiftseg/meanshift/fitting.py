@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
+from meanshiftseg.meanshift.kernels import solve_covariance
 from meanshiftseg.meanshift.priors import Prior, pack_priors
 from meanshiftseg.meanshift.scale_space import Scale, in_3d
 
@@ -36,13 +37,12 @@ def fit_across_scales(
     modes = [scale.climb(start_3d, priors, reach=3.0, tolerance=0.01, max_steps=60)[-1, :3] for scale in scales]
     # Attractors choose the mode but say nothing about its shape. Repellers mask what is not part of it.
     probes = [scale.probe(mode, priors[len(attract) :]) for scale, mode in zip(scales, modes, strict=True)]
-    products = np.array([products for _, products in probes])
-    spans = np.linalg.eigvalsh(products)
-    is_fitted = np.asarray((spans[..., 0] > 1e-6 * spans[..., -1]).all(axis=1))
-    products[~is_fitted] = np.eye(ndim)
-    centers = np.array(modes)[:, -ndim:]
-    covariances = _solve_covariances(products[:, 0], products[:, 1])
-    return [Gaussian(centers[n], covariances[n], scales[n], probes[n][0]) for n in np.flatnonzero(is_fitted).tolist()]
+    covariances = [solve_covariance(products, ndim) for _support, products in probes]
+    return [
+        Gaussian(mode[-ndim:], covariance[-ndim:, -ndim:], scale, support)
+        for mode, covariance, scale, (support, _products) in zip(modes, covariances, scales, probes, strict=True)
+        if len(covariance)
+    ]
 
 
 def most_stable(gaussians: Sequence[Gaussian], scales: Sequence[Scale]) -> Gaussian:
@@ -53,14 +53,6 @@ def most_stable(gaussians: Sequence[Gaussian], scales: Sequence[Scale]) -> Gauss
         middle: _divergence([finer, middle, coarser]) for finer, middle, coarser in runs if finer and middle and coarser
     }
     return min(gaussians, key=lambda each: (divergences.get(each, np.inf), -each.support))
-
-
-def _solve_covariances(p: Floats, q: Floats) -> Floats:
-    """The symmetric positive definite Σ of A Σ ≈ B, which solves Σ P Σ = Q for P = AᵀA and Q = BᵀB."""
-    root = np.linalg.cholesky(p)
-    squares, directions = np.linalg.eigh(root.mT @ q @ root)
-    factor = np.linalg.solve(root.mT, directions)
-    return (factor * np.sqrt(np.abs(squares))[:, None]) @ factor.mT
 
 
 def _divergence(gaussians: Sequence[Gaussian]) -> float:

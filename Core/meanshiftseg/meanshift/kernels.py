@@ -12,12 +12,15 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
-from meanshiftseg.runtime.jit import kernel
+from meanshiftseg.numerics.matrices import composed, inverse, principal_axes, sandwiched
+from meanshiftseg.runtime.jit import exact_kernel, kernel
 
 _TRUST_RADIUS = 0.6
 """Longest step, in kernel widths: shorter than any basin that the kernel can resolve."""
 _MIN_GAIN = 0.25
 _MAX_GAIN = 50.0
+_MIN_SPAN = 1e-3
+"""Of the vectors along their narrowest direction, over their widest."""
 
 
 @kernel
@@ -171,3 +174,22 @@ def gather_vectors(
                         mode[b] - row[b] - sigma * sigma * row[3 + b]
                     )
     return returned
+
+
+@exact_kernel
+def solve_covariance(products: Floats, ndim: int) -> Floats:
+    """The symmetric positive definite Σ of A Σ ≈ B, which solves Σ AᵀA Σ = BᵀB. It uses up the ``products``.
+
+    It is empty unless the vectors span all ``ndim`` directions.
+    """
+    for product in products:
+        for unused in range(3 - ndim):
+            product[unused, unused] = product[2, 2]
+    a_axes, a_spans = principal_axes(products[0])
+    b_spans = principal_axes(products[1].copy())[1]
+    if not (a_spans[2] > _MIN_SPAN * a_spans[0] and b_spans[2] > _MIN_SPAN * b_spans[0]):
+        return np.empty((0, 0))
+    # With R the root of AᵀA, R Σ R is the root of R BᵀB R.
+    root = composed(a_axes, a_spans)
+    middle = composed(*principal_axes(sandwiched(root, products[1])))
+    return sandwiched(inverse(root), middle)

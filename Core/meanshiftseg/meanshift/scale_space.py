@@ -68,7 +68,7 @@ class Scale:
             offsets,
             products,
         )
-        return returned / len(offsets), products[:, -self.ndim :, -self.ndim :]
+        return returned / len(offsets), products
 
     def _localised(self, priors: Floats) -> tuple[Floats, Floats]:
         """The priors in the array's frame, and eq. 6's (H⁻¹ + Σ S⁻¹)⁻¹ over the attractors."""

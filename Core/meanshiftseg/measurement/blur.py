@@ -17,7 +17,7 @@ def blurred(values: Floats | Bools, sigmas_kji: Floats, mode: str, truncate: flo
     return (along_k @ within_planes.swapaxes(0, 1)).swapaxes(0, 1).copy()
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _matrix(length: int, sigma: float, mode: str, truncate: float) -> Floats:
     identity = np.eye(length, dtype=np.float32)
     return ndimage.gaussian_filter1d(identity, sigma, axis=0, mode=mode, truncate=truncate) if sigma else identity

@@ -29,10 +29,12 @@ def wall_contact(axial: Volume, region: Volume) -> float:
     sparse = tuple(slice(None, None, stride) for stride in strides.tolist())
     mask = region.on(crop.grid).voxels[sparse]
     is_other_tissue = (crop.voxels[sparse] > SOLID_THRESHOLD_HU) & ~mask
+    shell = dilated(mask) & ~mask
+    if not is_other_tissue[shell].any():
+        return 0.0
     window = 2 * np.round(_WALL_WINDOW_MM / 2 / (strides * spacing_mm) - 0.5).astype(int) + 1
     is_wall = is_other_tissue & (ndimage.uniform_filter(is_other_tissue, window, np.float32) > _WALL_SHARE)
-    shell = dilated(mask) & ~mask
-    return float(is_wall[shell].mean()) if shell.any() else 0.0
+    return float(is_wall[shell].mean())
 
 
 def left_of_midline_mm(scan: Volume, point_lps: Floats) -> float | None:

@@ -38,8 +38,10 @@ def is_solid(crop: Volume, whole: Filling, slice_mm: float, threshold_hu: float)
     """
     body = whole.shape > 0
     diameter_mm = np.cbrt(6 / np.pi * np.count_nonzero(body) * crop.grid.voxel_volume)
-    is_air = _denoised(crop) < min(lung_level(crop.voxels[~whole.mask]) + _LUNG_SPREAD_HU, _SURE_HAZE_HU)
-    tissue_hu = np.minimum(crop.voxels[body & ~dilated(body & is_air)], SOFT_TISSUE_HU)
+    if crop.voxels[body].min() < _SURE_HAZE_HU:
+        is_air = _denoised(crop) < min(lung_level(crop.voxels[~whole.mask]) + _LUNG_SPREAD_HU, _SURE_HAZE_HU)
+        body &= ~dilated(body & is_air)
+    tissue_hu = np.minimum(crop.voxels[body], SOFT_TISSUE_HU)
     blur_loss_hu = _BLUR_LOSS_HU_MM * max(slice_mm / 2.5, 1) / max(diameter_mm, 4)
     return bool(tissue_hu.size and tissue_hu.mean() + blur_loss_hu > threshold_hu + _SOLID_MEAN_OVER_THRESHOLD_HU)
 

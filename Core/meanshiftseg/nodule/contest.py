@@ -76,7 +76,7 @@ class Choice:
         shares = list(self.shares.values())
         outlines = [each.outline for each in self.shares]
         return (
-            np.average([each.ellipsoid.center for each in outlines], 0, shares),
+            np.dot(shares, [each.ellipsoid.center for each in outlines]),
             float(np.dot([each.nodule_hu for each in outlines], shares)),
             float(np.dot([each.ellipsoid.mean_radius for each in outlines], shares)),
         )

@@ -12,10 +12,10 @@ from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.nodule.contest import Choice
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import MIN_PITCH_MM, Scan, ceiling_above
+from meanshiftseg.numerics.pieces import BY_CORNERS, labelled
 
 _SAMPLES_PER_RADIUS = 3.5
 _SIZE = 23
-_CORNERS_TOO = np.ones((3, 3, 3), bool)
 # Shares of the outline's volume.
 _MAX_BAY = 0.15
 _MAX_ARMS = 0.14
@@ -59,8 +59,8 @@ class _Tissue:
 
     def _pieces_beyond(self, rim_mm: float) -> tuple[Array, Bools]:
         """Their labels, and for each label whether it goes on out of the patch."""
-        pieces, count = ndimage.label(self._is_dense & (self._excess_mm > rim_mm), _CORNERS_TOO)
-        goes_on = np.zeros(count + 1, bool)
+        pieces, sizes = labelled(self._is_dense & (self._excess_mm > rim_mm), BY_CORNERS)
+        goes_on = np.zeros(len(sizes), bool)
         for axis in range(3):
             goes_on[pieces.swapaxes(0, axis)[:: _SIZE - 1]] = True
         return pieces, goes_on

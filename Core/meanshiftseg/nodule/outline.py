@@ -82,4 +82,4 @@ class Outline:
     def difference(self, other: "Outline") -> float:
         """The Bhattacharyya distance between their ellipsoids; 0 if those are the same."""
         own, theirs = self.ellipsoid, other.ellipsoid
-        return shapes.bhattacharyya_distance(own.center - theirs.center, own.matrix, theirs.matrix)
+        return shapes.bhattacharyya_distance(own.center, own.axes, own.radii, theirs.center, theirs.axes, theirs.radii)

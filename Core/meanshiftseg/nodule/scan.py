@@ -13,6 +13,7 @@ from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.measurement.hounsfield import AIR_HU, PADDING_HU, SOFT_TISSUE_HU, lung_level, read_hounsfield
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.kernels import cubes, sampling
+from meanshiftseg.numerics.matrices import principal_axes, sandwiched
 
 MIN_PITCH_MM = 0.6
 """Finer samples show no more of a CT."""
@@ -54,7 +55,9 @@ class Scan:
         return self.volume.grid.to_kji(point_lps) * self.spacing_mm
 
     def ellipsoid_to_lps(self, ellipsoid: Ellipsoid) -> Ellipsoid:
-        return ellipsoid.mapped(self.volume.grid.steps_lps / self.spacing_mm, self.volume.grid.origin_lps)
+        linear = self.volume.grid.steps_lps / self.spacing_mm
+        center_lps = linear @ ellipsoid.center + self.volume.grid.origin_lps
+        return Ellipsoid(center_lps, *principal_axes(sandwiched(linear, ellipsoid.matrix)))
 
     def ellipsoid_from_lps(self, ellipsoid: Ellipsoid) -> Ellipsoid:
         linear = self.spacing_mm[:, None] * self.volume.grid.lps_to_kji

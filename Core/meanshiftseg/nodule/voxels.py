@@ -12,6 +12,7 @@ from meanshiftseg.nodule.kernels import masks, shapes
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.tracing import trace_outline
+from meanshiftseg.numerics.pieces import largest_piece
 
 _MAX_CALCIUM_HU = 1100.0
 _TYPICAL_RADIUS_MM = 5.0
@@ -67,7 +68,7 @@ def outline_voxels(scan: Scan, outline: Outline, lung_hu: float) -> Volume:
 
 def _largest_piece(scan: Scan, box: Box, mask: Bools) -> Volume:
     """Of a mask on a box of the scan."""
-    piece, first = masks.largest_piece(mask)
+    piece, first = largest_piece(mask)
     own = tuple(
         slice(part.start + at, part.start + at + n) for part, at, n in zip(box, first, piece.shape, strict=True)
     )

@@ -35,6 +35,29 @@ def inverse(matrix: Floats) -> Floats:
 
 
 @exact_kernel
+def composed(axes: Floats, values: Floats) -> Floats:
+    """The symmetric matrix with these eigenvectors, as rows, and eigenvalues."""
+    matrix = np.zeros((3, 3))
+    for n in range(3):
+        for a in range(3):
+            for b in range(3):
+                matrix[a, b] += axes[n, a] * axes[n, b] * values[n]
+    return matrix
+
+
+@exact_kernel
+def sandwiched(outer: Floats, inner: Floats) -> Floats:
+    """outer · inner · outerᵀ"""
+    matrix = np.zeros((3, 3))
+    for a in range(3):
+        for b in range(3):
+            for p in range(3):
+                for q in range(3):
+                    matrix[a, b] += outer[a, p] * inner[p, q] * outer[b, q]
+    return matrix
+
+
+@exact_kernel
 def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
     """Of a symmetric matrix, which it uses up: eigenvectors as rows, and the roots of eigenvalues, largest first.
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Floats
-from meanshiftseg.numerics.matrices import determinant, inverse, principal_axes
+from meanshiftseg.numerics.matrices import composed, determinant, inverse, principal_axes
 from meanshiftseg.runtime.jit import exact_kernel
 
 _MIN_SUPPORT = 1e-3
@@ -16,11 +16,10 @@ _OPPOSITE_COSINE = -0.5
 def stretched(directions: Floats, axes: Floats, radii: Floats, rounding: float) -> tuple[Floats, Floats]:
     """The map from the unit sphere to an ellipsoid blended with its ball, and a row for each direction's image."""
     ball_radius = (radii[0] * radii[1] * radii[2]) ** (1 / 3)
-    frame = np.zeros((3, 3))
+    blended = np.empty(3)
     for n in range(3):
-        for a in range(3):
-            for b in range(3):
-                frame[a, b] += axes[n, a] * axes[n, b] * (radii[n] * (1 - rounding) + rounding * ball_radius)
+        blended[n] = radii[n] * (1 - rounding) + rounding * ball_radius
+    frame = composed(axes, blended)
     spokes = np.empty((directions.shape[1], 3))
     for n in range(len(spokes)):
         for a in range(3):
@@ -116,8 +115,12 @@ def moment_ellipsoid(center: Floats, spokes: Floats, radii: Floats) -> tuple[Flo
 
 
 @exact_kernel
-def bhattacharyya_distance(offset: Floats, matrix: Floats, other_matrix: Floats) -> float:
-    """That of the Gaussians with the moments of two filled ellipsoids, whose centres are ``offset`` apart."""
+def bhattacharyya_distance(
+    center: Floats, axes: Floats, radii: Floats, other_center: Floats, other_axes: Floats, other_radii: Floats
+) -> float:
+    """That of the Gaussians with the moments of two filled ellipsoids."""
+    offset = center - other_center
+    matrix, other_matrix = composed(axes, radii * radii), composed(other_axes, other_radii * other_radii)
     mean = np.empty((3, 3))
     for a in range(3):
         for b in range(3):
