@@ -1,5 +1,6 @@
 """GVF and MSGVF on arrays. Vectors are stored as (component, k, j, i), with the components in that axis order."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
@@ -84,7 +85,10 @@ class _Field:
         self._values, self._spare, pull = (_margin_rows(3, self._span[1] + self._reach) for _ in range(3))
         (kept,) = _margin_rows(1, self._values.shape[1])
         self.vectors[:] = vectors
-        offsets = np.concatenate([neighbours @ strides, np.zeros(-len(neighbours) % kernels.NEIGHBOURS_PER_PASS, int)])
+        offsets = np.zeros(
+            kernels.NEIGHBOURS_PER_PASS * max(math.ceil(len(neighbours) / kernels.NEIGHBOURS_PER_PASS), 1), int
+        )
+        offsets[: len(neighbours)] = neighbours @ strides
         self._window = (offsets, np.float32(window.range**2 if window else 0))
         mu_kji = mu * (spacing.min() / spacing) ** 2 * (shape > 1)
         time_step = np.float32(1 / (2 * mu_kji.sum() + 1))  # the longest that keeps the step monotone
@@ -115,13 +119,11 @@ class _Field:
                 self._advance(is_shift, rows, np.tile(self._span, (len(is_shift), 1)))
             self._swap_after(is_shift)
             return
-        cuts = np.linspace(start // kernels.LINE, stop // kernels.LINE, threads + 1).astype(int) * kernels.LINE
+        bursts = np.split(is_shift, range(burst, len(is_shift), burst))
+        stages = {count: self._stages(threads, count) for count in set(map(len, bursts))}
         with ThreadPoolExecutor(threads - 1) as pool:
-            for some in np.split(is_shift, range(burst, len(is_shift), burst)):
-                retreats = np.outer(np.arange(len(some)) * self._reach, (cuts > start) & (cuts < stop))
-                parts = np.dstack([(cuts + retreats)[:, :-1], (cuts - retreats)[:, 1:]]).swapaxes(0, 1)
-                wedges = np.dstack([cuts - retreats, cuts + retreats])[:, 1:-1].swapaxes(0, 1)
-                for pieces in (parts.copy(), wedges.copy()):
+            for some in bursts:
+                for pieces in stages[len(some)]:
                     tasks = list(product(groups, pieces))
                     helpers = [pool.submit(self._advance, some, *task) for n, task in enumerate(tasks) if n % threads]
                     for task in tasks[::threads]:
@@ -129,6 +131,15 @@ class _Field:
                     for helper in helpers:
                         helper.result()
                 self._swap_after(some)
+
+    def _stages(self, threads: int, sweep_count: int) -> tuple[Array, Array]:
+        """The threads' parts, and the wedges between them: each with a start and a stop for each sweep."""
+        start, stop = self._span
+        cuts = np.linspace(start // kernels.LINE, stop // kernels.LINE, threads + 1).astype(int) * kernels.LINE
+        retreats = np.outer(np.arange(sweep_count) * self._reach, (cuts > start) & (cuts < stop))
+        parts = np.dstack([(cuts + retreats)[:, :-1], (cuts - retreats)[:, 1:]])
+        wedges = np.dstack([cuts - retreats, cuts + retreats])[:, 1:-1]
+        return parts.swapaxes(0, 1).copy(), wedges.swapaxes(0, 1).copy()
 
     def _advance(self, is_shift: Bools, rows: slice, bounds: Array) -> None:
         kept, pull, strides, rates = self._diffusion

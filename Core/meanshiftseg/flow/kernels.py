@@ -80,7 +80,7 @@ def _diffuse(
 def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array, range_squared: np.float32) -> None:
     """Equation 8: each vector becomes the mean of those among its neighbours that are within range of it.
 
-    ``offsets`` leaves out the voxel itself, and is filled with zeros to a multiple of ``NEIGHBOURS_PER_PASS``.
+    ``offsets`` leaves out the voxel itself, and is filled with zeros to one or more times ``NEIGHBOURS_PER_PASS``.
     """
     u, v, w = source[0], source[1], source[2]
     memory = np.empty(4 * _BLOCK + LINE, np.float32)
@@ -91,17 +91,15 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
         own_count -= np.float32(offset == 0)
     for first in range(start, stop, _BLOCK):
         count = min(_BLOCK, stop - first)
-        for n in range(4 * _BLOCK):
-            sums[n] = _ZERO
         for group in range(0, len(offsets), NEIGHBOURS_PER_PASS):
             some = offsets[group:]
             starts = (some[0], some[1], some[2], some[3], some[4], some[5], some[6], some[7])  # a tuple unrolls
             for n in range(count):
                 at = _index(first + n)
-                sum_u = sums[_index(n)]
-                sum_v = sums[_index(n + _BLOCK)]
-                sum_w = sums[_index(n + 2 * _BLOCK)]
-                members = sums[_index(n + 3 * _BLOCK)]
+                sum_u = sums[_index(n)] if group else _ZERO
+                sum_v = sums[_index(n + _BLOCK)] if group else _ZERO
+                sum_w = sums[_index(n + 2 * _BLOCK)] if group else _ZERO
+                members = sums[_index(n + 3 * _BLOCK)] if group else own_count
                 for offset in starts:
                     other = _index(first + n + offset)
                     du, dv, dw = u[other] - u[at], v[other] - v[at], w[other] - w[at]
@@ -110,16 +108,15 @@ def _shift(source: Floats, target: Floats, start: int, stop: int, offsets: Array
                         sum_v = sum_v + dv
                         sum_w = sum_w + dw
                         members = members + _ONE
-                sums[_index(n)] = sum_u
-                sums[_index(n + _BLOCK)] = sum_v
-                sums[_index(n + 2 * _BLOCK)] = sum_w
-                sums[_index(n + 3 * _BLOCK)] = members
-        for component in range(3):
-            old = source[component]
-            new = target[component]
-            for n in range(count):
-                members = sums[_index(n + 3 * _BLOCK)] + own_count
-                new[_index(first + n)] = old[_index(first + n)] + sums[_index(n + component * _BLOCK)] / members
+                if group + NEIGHBOURS_PER_PASS < len(offsets):
+                    sums[_index(n)] = sum_u
+                    sums[_index(n + _BLOCK)] = sum_v
+                    sums[_index(n + 2 * _BLOCK)] = sum_w
+                    sums[_index(n + 3 * _BLOCK)] = members
+                else:
+                    target[0, at] = u[at] + sum_u / members
+                    target[1, at] = v[at] + sum_v / members
+                    target[2, at] = w[at] + sum_w / members
 
 
 @kernel
