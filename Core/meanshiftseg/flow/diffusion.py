@@ -13,6 +13,9 @@ from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.runtime.threads import out_of_turn, thread_count
 
 _ITERATIONS_PER_CHECK = 20
+_SHIFT_BURST = 8
+_DIFFUSION_BURST = 20
+"""How many sweeps move through the field together. More would not stay in the cache."""
 _VOXELS_PER_THREAD = 100_000  # with fewer, waking a thread takes longer than its share of a sweep
 
 
@@ -109,42 +112,45 @@ class _Field:
         Each thread takes its part through several sweeps, and stays ``reach`` further from the next part with each.
         The wedges left between the parts follow. The result is the same for any number of threads.
         """
-        start, stop = self._span
-        # Only the mean shift couples the components, and one at a time needs a third of the cache.
-        groups = [np.s_[:]] if is_shift.any() else [np.s_[n : n + 1] for n in range(3)]
-        burst = 2 if is_shift.any() else 10
-        threads = min((stop - start) // max(_VOXELS_PER_THREAD, 2 * burst * self._reach), thread_count())
-        if threads < 2:
-            for rows in groups:
-                self._advance(is_shift, rows, np.tile(self._span, (len(is_shift), 1)))
-            self._swap_after(is_shift)
-            return
+        length = self._span[1] - self._span[0]
+        threads = max(min(length // max(_VOXELS_PER_THREAD, 4 * self._reach), thread_count()), 1)
+        longest = _SHIFT_BURST if is_shift.any() else _DIFFUSION_BURST
+        burst = longest if threads == 1 else min(longest, length // (threads * 2 * self._reach))
         bursts = np.split(is_shift, range(burst, len(is_shift), burst))
         stages = {count: self._stages(threads, count) for count in set(map(len, bursts))}
-        with ThreadPoolExecutor(threads - 1) as pool:
+        with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
             for some in bursts:
                 for pieces in stages[len(some)]:
-                    tasks = list(product(groups, pieces))
-                    helpers = [pool.submit(self._advance, some, *task) for n, task in enumerate(tasks) if n % threads]
-                    for task in tasks[::threads]:
-                        self._advance(some, *task)
+                    helpers = [pool.submit(self._advance, some, pieces[n::threads]) for n in range(1, threads)]
+                    self._advance(some, pieces[::threads])
                     for helper in helpers:
                         helper.result()
                 self._swap_after(some)
 
-    def _stages(self, threads: int, sweep_count: int) -> tuple[Array, Array]:
-        """The threads' parts, and the wedges between them: each with a start and a stop for each sweep."""
+    def _stages(self, threads: int, sweep_count: int) -> list[Array]:
+        """The parts, and then the wedges between them: each with a start and a stop for each sweep.
+
+        The first thread has half a part at either end, so that there is a wedge for every thread.
+        """
+        if threads == 1:
+            return [np.tile(self._span, (1, sweep_count, 1))]
         start, stop = self._span
-        cuts = np.linspace(start // kernels.LINE, stop // kernels.LINE, threads + 1).astype(int) * kernels.LINE
+        shares = ((np.arange(threads + 2) - 0.5) / threads).clip(0, 1)
+        cuts = start + (shares * ((stop - start) // kernels.LINE)).astype(int) * kernels.LINE
         retreats = np.outer(np.arange(sweep_count) * self._reach, (cuts > start) & (cuts < stop))
         parts = np.dstack([(cuts + retreats)[:, :-1], (cuts - retreats)[:, 1:]])
         wedges = np.dstack([cuts - retreats, cuts + retreats])[:, 1:-1]
-        return parts.swapaxes(0, 1).copy(), wedges.swapaxes(0, 1).copy()
+        return [each.swapaxes(0, 1).copy() for each in (parts, wedges)]
 
-    def _advance(self, is_shift: Bools, rows: slice, bounds: Array) -> None:
+    def _advance(self, is_shift: Bools, pieces: Array) -> None:
         kept, pull, strides, rates = self._diffusion
-        diffusion = (kept, pull[rows], strides, rates)
-        kernels.advance(self._values[rows], self._spare[rows], bounds, is_shift, self._reach, diffusion, self._window)
+        # Only the mean shift couples the components, and one at a time needs a third of the cache.
+        groups = [np.s_[:]] if is_shift.any() else [np.s_[n : n + 1] for n in range(3)]
+        for rows, bounds in product(groups, pieces):
+            diffusion = (kept, pull[rows], strides, rates)
+            kernels.advance(
+                self._values[rows], self._spare[rows], bounds, is_shift, self._reach, diffusion, self._window
+            )
 
     def _swap_after(self, sweeps: Bools) -> None:
         if len(sweeps) % 2:
