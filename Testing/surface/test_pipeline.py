@@ -249,3 +249,14 @@ def test_a_bright_patch_of_chromatin_is_flagged_until_the_radius_is_given():
     whole = ms.segment_surface(image, (2, 0, 0), radius=5.0)
     assert whole.status == "accepted"
     assert whole.measurements["volume_um3"] == pytest.approx(4 / 3 * np.pi * 5.5**3, rel=0.05)
+
+
+def test_a_speck_among_nuclei_is_flagged_as_debris_until_its_size_is_asked_for():
+    objects = [*(ball((x, y, 0), 3) for x in (-12, -4) for y in (-8, 0, 8)), ball((6, 0, 0), 1.3)]
+    image = confocal_nuclei(objects, centred_grid((36, 28, 12), (0.25, 0.25, 0.5)), brightness=(1,) * 7).image
+    found = ms.segment_surfaces(image, radius=3.0)
+    again = ms.segment_surfaces(image, [ms.Click(each.seed, radius=each.parameters.radius) for each in found])
+    for surfaces in (found, again):
+        (speck,) = (each for each in surfaces if each.status != "accepted")
+        assert (speck.ellipsoid.center[0], speck.has_reason(Code.MAY_BE_DEBRIS)) == (pytest.approx(6, abs=0.3), True)
+    assert [each.status for each in ms.segment_surfaces(image, radius=3.0, min_radius=1.0)] == ["accepted"] * 7

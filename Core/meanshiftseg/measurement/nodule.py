@@ -37,15 +37,12 @@ def measure_nodule(image: Image, mask: Image, *, solid_threshold_hu: float = SOL
     solid = _solid_part(crop, whole, scan.slice_mm, solid_threshold_hu)
     solid_sizes = sizes if solid is whole else solid and _diameters(solid.shape, grid, scan.slice_mm)
     low, high = volume_interval(crop, whole, scan.slice_mm)
-    mask_volume_mm3 = int(whole.mask.sum()) * grid.voxel_volume
-    if solid and solid is not whole:  # a core's blur makes a narrow halo seem denser, and so its rim less full
-        high = max(high, mask_volume_mm3 / volume_mm3)
     offset_mm = left_of_midline_mm(scan, centroid_lps)
     return {
         "volume_mm3": volume_mm3,
         "volume_low_mm3": low * volume_mm3,
         "volume_high_mm3": high * volume_mm3,
-        "mask_volume_mm3": mask_volume_mm3,
+        "mask_volume_mm3": int(whole.mask.sum()) * grid.voxel_volume,
         "equivalent_diameter_mm": float(np.cbrt(6 * volume_mm3 / np.pi)),
         **sizes,
         **surface_measurements(crop.with_voxels(body).trimmed(), "mm"),

@@ -11,6 +11,7 @@ import numpy as np
 
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.measurement.defaults import SOLID_THRESHOLD_HU
 from meanshiftseg.measurement.hounsfield import MAX_LUNG_HU, SOFT_TISSUE_HU, noise_level
 from meanshiftseg.measurement.partial_volume import CALCIUM_HU, Filling
 from meanshiftseg.measurement.statistics import quantile
@@ -29,6 +30,7 @@ _CLEAR_CONTRAST_HU = 700.0
 _MIN_CONTRAST_HU = 50.0
 _LARGEST_ERROR = 1.0
 _CALCIFIED_SHARE = 0.4
+_SOLID_CORE_HU = -100.0
 _HIDDEN_RIM_MM = 0.4
 """The blur of calcium hides a thin layer of soft tissue over it, and the edge then reads up to this far inside."""
 
@@ -51,8 +53,14 @@ def volume_interval(crop: Volume, whole: Filling, slice_mm: float) -> tuple[floa
             _FAINTNESS_ERROR * max(1 - contrast_hu / _CLEAR_CONTRAST_HU, 0),
         )
     factor = math.exp(Z_95 * min(error, _LARGEST_ERROR))
-    is_calcified_throughout = (values_hu[whole.shape > 0] > CALCIUM_HU).mean() > _CALCIFIED_SHARE
-    return 1 / factor, factor * (1 + 2 * _HIDDEN_RIM_MM * is_calcified_throughout / diameter_mm) ** 3
+    body_hu = values_hu[whole.shape > 0]
+    high = factor
+    if (body_hu > CALCIUM_HU).mean() > _CALCIFIED_SHARE:
+        high *= (1 + 2 * _HIDDEN_RIM_MM / diameter_mm) ** 3
+    # A solid core's blur makes a narrow halo seem denser than it is, and so its rim less full.
+    if quantile(body_hu, 0.25) < SOLID_THRESHOLD_HU < _SOLID_CORE_HU < body_hu.max():
+        high = max(high, np.count_nonzero(whole.mask) / whole.fraction.sum())
+    return 1 / factor, float(high)
 
 
 def log_volume_error(measurements: Mapping[str, float]) -> float:

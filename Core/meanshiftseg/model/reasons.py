@@ -104,6 +104,9 @@ class Code(Enum):
     SATURATED = _("{channel} is saturated in {percent:.0f}% of it, so its intensity there reads too low.")
     FEW_SLICES = _("It spans only {count:.0f} slices, which leaves its volume uncertain by a quarter or more.")
     INSIDE_LARGER = _("It lies inside a larger object, and may be a patch of that; give a rough radius.")
+    MAY_BE_DEBRIS = _(
+        "It is far smaller than the other objects, and may be debris; if so, delete it or set the smallest radius."
+    )
     SEED_OUTSIDE = _("The seed lies outside the surface.")
 
 

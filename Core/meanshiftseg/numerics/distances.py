@@ -19,11 +19,10 @@ def signed_depths(mask: Bools, spacing_kji: Floats, *, is_plane: bool) -> Floats
     inner = np.s_[:, 1:-1, 1:-1] if is_plane else np.s_[1:-1, 1:-1, 1:-1]
     squares = np.full(np.add(mask.shape, (0 if is_plane else 2, 2, 2)), -np.inf, np.float32)
     squares[inner][mask] = np.inf
-    planes, _rows, columns = squares.shape
     # Squared distances add up over the axes, so the search goes along one after the other.
-    _search_lines(squares.reshape(1, planes, -1), spacing_kji[0])
+    _search_lines(squares.reshape(1, len(squares), -1), spacing_kji[0])
     _search_lines(squares, spacing_kji[1])
-    _search_lines(squares.reshape(-1, columns, 1), spacing_kji[2])
+    _search_lines(squares.reshape(-1, squares.shape[-1], 1), spacing_kji[2])
     return np.copysign(np.sqrt(np.abs(squares[inner])), squares[inner])
 
 

@@ -21,7 +21,7 @@ from meanshiftseg.runtime.threads import Item, Progress, in_turns, map_in_thread
 from meanshiftseg.surface.detect import find_seeds, shared_radius
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.inputs import MAX_KEPT_FIELDS, SurfaceParameters
-from meanshiftseg.surface.numbers import measured
+from meanshiftseg.surface.numbers import measured, with_debris_doubted
 from meanshiftseg.surface.outline import mesh_around, outline
 from meanshiftseg.surface.patch import upright
 from meanshiftseg.surface.result import Surface
@@ -230,6 +230,5 @@ def _run(
         for outcome, seed in zip(outcomes, seeds, strict=True)
     ]
     settled = settle(volume, whole, obstacles)
-    return [
-        each.checked_for_filled_slices(volume) for each in map_in_threads(in_turns(finished), range(len(seeds))) if each
-    ]
+    surfaces = [each for each in map_in_threads(in_turns(finished), range(len(seeds))) if each]
+    return with_debris_doubted([each.checked_for_filled_slices(volume) for each in surfaces])
