@@ -18,9 +18,9 @@ from meanshiftseg.measurement.hounsfield import (
     SOFT_TISSUE_HU,
     lung_level,
     noise_level,
-    quantile,
     read_hounsfield,
 )
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.model.result import Result
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.tracking import DIAMETER, MASS, SOLID_PART, VOLUME, ImageChange, Sizes, combined, sizes_of
