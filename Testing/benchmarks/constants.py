@@ -23,6 +23,7 @@ from support.nuclei import dice
 SWITCHED_OFF = {
     "HEADROOM_HU": 2000,
     "WIDER_STARTS": (),
+    "HALO_SHOULDER_HU": (2000, 2000),
     "ROUNDING": 0,
     "TOLERATED_DIP": 0,
     "FAINT_EDGE_RISE": 0,
@@ -36,6 +37,7 @@ SWITCHED_OFF = {
     "FAINTNESS_COST": 0,
     "SMALLNESS_COST": 0,
     "MISS_COST_PER_MM": 0,
+    "FREE_BALL": 0,
     "FOOT_LEVEL": 0.5,
     "ATTACHED_RISE": 0,
     "RISE_PER_CALCIUM_HU": 0,

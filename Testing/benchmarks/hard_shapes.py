@@ -69,6 +69,7 @@ def calcified(rng, _axes):
 
 SHAPES = {
     "A halo of 2.5 to 6 mm, 150 to 370 HU above lung": partial(part_solid, widths_mm=(2.5, 6), heights_hu=(150, 370)),
+    "A wider one, up to 14 mm": partial(part_solid, widths_mm=(6, 14), heights_hu=(100, 370)),
     "A narrower one, from 1 mm": partial(part_solid, widths_mm=(1, 2.5), heights_hu=(150, 370)),
     "A fainter one, from 60 HU": partial(part_solid, widths_mm=(2.5, 6), heights_hu=(60, 150)),
     "A vessel along the side, 0.4 to 1 times as wide": partial(vessel_alongside, calibres=(0.4, 1)),
@@ -77,7 +78,6 @@ SHAPES = {
     "A hollow that is open to the lung": open_hollow,
     "Up to half sunk in the wall": sunk_in_wall,
     "Calcium under less than 2 mm of tissue": calcified,
-    "A wider one, up to 14 mm": partial(part_solid, widths_mm=(6, 14), heights_hu=(100, 370)),
 }
 
 
