@@ -10,13 +10,13 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Box, Floats
 
-_WIDTH_IN_RADII = {True: 0.85, False: 0.44}
+_WIDTH_IN_RADII = {True: 0.78, False: 0.44}
 """Of an include point's prior, and an exclude point's."""
 _WIDTH_PER_DISTANCE = 1.3
 """A point far from the outline stands for a larger mistake."""
 _WIDTH_PER_GAP = 0.7
 """Of the distance to the nearest point of the other kind, so that the two do not fight."""
-_WIDTH_BY_AXIS = np.array([0.6, 1, 1])
+_WIDTH_BY_AXIS = np.array([0.68, 1, 1])
 """A person looks at one slice, so a point says less about the others."""
 _REACH_IN_WIDTHS = 2.5
 _LIKENESS_FILL = 1.5
