@@ -23,7 +23,7 @@ from support.nuclei import dice
 SWITCHED_OFF = {
     "HEADROOM_HU": 2000,
     "WIDER_STARTS": (),
-    "HALO_SHOULDER_HU": (2000, 2000),
+    "HALO_SHOULDER": (100, 100),
     "ROUNDING": 0,
     "TOLERATED_DIP": 0,
     "FAINT_EDGE_RISE": 0,

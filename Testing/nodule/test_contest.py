@@ -150,7 +150,7 @@ def test_what_only_resembles_such_a_shape_is_accepted(others, slice_mm):
 
 
 def test_a_small_neighbour_that_barely_touches_is_no_arm():
-    image = chest_ct([ball(ORIGIN, 6), ball((9.6, 0, 0), 3.3)], extent_mm=50, spacing_mm=0.7)
+    image = chest_ct([ball(ORIGIN, 6), ball((9.8, 0, 0), 3.6)], extent_mm=50, spacing_mm=0.7)
     assert not ms.segment_nodule(image, ORIGIN).has_reason(Code.HAS_ARMS)
 
 

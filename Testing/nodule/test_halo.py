@@ -35,6 +35,15 @@ def test_a_faint_halo_is_a_close_contest_with_both_outlines_on_offer(core_mm, wh
     assert [each.ellipsoid.mean_radius for each in (first, second)] == pytest.approx([core_mm, whole_mm], abs=1)
 
 
+@pytest.mark.parametrize("slice_mm", [0.8, 2.5])
+@pytest.mark.parametrize(("core_mm", "whole_mm", "halo_hu"), [(6, 9, -775), (5, 9, -780), (4, 7.5, -770)])
+def test_a_halo_that_is_barely_visible_is_a_doubt(core_mm, whole_mm, halo_hu, slice_mm):
+    nodule = clicked(core_mm, whole_mm, halo_hu, spacing_mm=(0.7, 0.7, slice_mm))
+    assert nodule.status == "doubtful"
+    # Which of the two depends on whether the noise lets the whole be outlined.
+    assert {reason.code for reason in nodule.reasons} <= {Code.HAS_HALO, Code.CLOSE_CONTEST}
+
+
 @pytest.mark.parametrize("lung_hu", [-850, -700])
 def test_lung_that_is_evenly_dense_is_no_halo(lung_hu):
     nodule = ms.segment_nodule(chest_ct([ball(ORIGIN, 99, lung_hu), ball(ORIGIN, 5)], extent_mm=70), ORIGIN)

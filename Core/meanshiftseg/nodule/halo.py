@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
-from meanshiftseg.measurement.hounsfield import FAINT_HU, LUNG_HU, SOFT_TISSUE_HU
+from meanshiftseg.measurement.hounsfield import LUNG_HU, SOFT_TISSUE_HU
 from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.outline import Outline
@@ -24,12 +24,16 @@ _ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
 _RAYS_KJI = np.array([0 * _ANGLES, np.sin(_ANGLES), np.cos(_ANGLES)])
 _STEP_MM = 0.25
 _TAIL_STEPS = np.arange(2, 37)
-_SHOULDER_STEPS = 5
+_SHOULDER_STEPS = 4
+_MIN_SURE_SHOULDER_HU = 100.0
+"""Above lung. The volume of a fainter halo is too uncertain to accept."""
+_SOLID_CORE_HU = 750.0
+"""Above lung. A fainter peak is a small nodule, blurred, whose whole edge is rounded like a shoulder."""
 _CORE_HEIGHT = 0.7
 """Of the contrast: above any ground glass."""
 _DARKER_RAYS = slice(2, 18)
 """By rank at each distance. The brighter ones may be in a vessel or a wall."""
-_TAIL_FLOOR_HU = 40.0
+_TAIL_FLOOR_HU = 30.0
 """Keeps the noise near the lung's level from counting as a large factor."""
 
 
@@ -81,17 +85,18 @@ def _narrow_halo(scan: Scan, core: Hypothesis) -> Halo | None:
     core_radius_mm, tail_hu = edge
     heights_hu = np.maximum(tail_hu - max(tail_hu[-1], core.lung_hu), 0) + _TAIL_FLOOR_HU
     reach = _SHOULDER_STEPS
-    shoulders_hu = heights_hu[reach:-reach] - np.sqrt(heights_hu[: -2 * reach] * heights_hu[2 * reach :])
-    at = int(shoulders_hu.argmax()) + reach
+    shoulders = heights_hu[reach:-reach] / np.sqrt(heights_hu[: -2 * reach] * heights_hu[2 * reach :])
+    at = int(shoulders.argmax()) + reach
     radius_mm = core_radius_mm + _STEP_MM * _TAIL_STEPS[at]
-    possible_hu, sure_hu = tuning.HALO_SHOULDER_HU
+    possible, sure = tuning.HALO_SHOULDER
     is_outlined = (
         core.outline.nodule_hu < ceiling_above(tail_hu[at])
         or core.outline.ellipsoid.mean_radius > radius_mm + _MIN_WIDTH_MM / 2
     )
-    if shoulders_hu.max() < possible_hu or is_outlined:
+    if shoulders.max() < possible or is_outlined:
         return None
-    return Halo(float(tail_hu[at]), radius_mm - _STEP_MM, shoulders_hu.max() > sure_hu, is_distinct=True)
+    is_sure = shoulders.max() > sure and tail_hu[at] - core.lung_hu > _MIN_SURE_SHOULDER_HU
+    return Halo(float(tail_hu[at]), radius_mm - _STEP_MM, bool(is_sure), is_distinct=True)
 
 
 def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> tuple[float, Floats] | None:
@@ -109,7 +114,7 @@ def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> tuple[float, Flo
     plane_hu = scan.hounsfield(box, SOFT_TISSUE_HU)
     interpolate(plane_hu, points_kji.reshape(3, -1).astype(np.float32), rays_hu.reshape(-1), is_extended=True)
     contrast_hu = quantile(rays_hu[:, distances_mm < shape.mean_radius / 2], 0.8) - lung_hu
-    if contrast_hu < FAINT_HU:
+    if contrast_hu < _SOLID_CORE_HU:
         return None
     is_solid = rays_hu[:, : -_TAIL_STEPS[-1]] >= lung_hu + _CORE_HEIGHT * contrast_hu
     is_edge = is_solid[:, :-1] & ~is_solid[:, 1:]
