@@ -12,6 +12,7 @@ from meanshiftseg.cli.main import main
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.grid import Grid, swap_ras_lps
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.model.reasons import Code
 from meanshiftseg.phantoms.microscopy import centred_grid, confocal_nuclei, widefield_nucleus
 from meanshiftseg.runtime.threads import limit_threads
 from meanshiftseg.slicer_glue.scene.volumes import add_volume
@@ -19,6 +20,7 @@ from meanshiftseg.surface import height
 from MSGVFSurface import MSGVFSurfaceLogic
 from slicer_host import user
 from slicer_host.application import settle
+from support.nuclei import nuclei_and_a_speck
 from support.scene import assert_consistent
 
 SPHERE_UM3 = 4 / 3 * np.pi * 2**3
@@ -165,6 +167,27 @@ def test_the_microscopists_day(surface_panel, nuclei, tmp_path, monkeypatch):
     write_stack(tmp_path / "stacks" / "next.tif", sphere())
     command = ["batch", "surface", tmp_path / "stacks", "--settings", tmp_path / "settings.json", "--channel", "2"]
     assert main([*map(str, command), "--jobs", "1", "--out", str(tmp_path / "batch")]) == 0
+
+
+def test_a_speck_stays_doubtful_when_it_is_segmented_again_by_itself(surface_panel):
+    panel, editors = surface_panel, surface_panel.form.editors
+    add_volume(nuclei_and_a_speck(), "Stack")
+    settle(panel)
+    editors["radius"].value = 3.0
+    user.press(panel, "findAllButton")
+    workspace = panel.nodes.workspace()
+    row = [each["status"] for each in user.table_rows(workspace.get("Table"))].index("doubtful")
+
+    def speck():
+        return list(workspace.observations().values())[row]
+
+    found = speck()
+    user.drag(panel, workspace.get("Seeds"), row, (6.3, 0, 0))
+    dragged = speck()
+    editors["smoothness"].value = 0.9
+    settle(panel)
+    assert len({found, dragged, speck()}) == 3
+    assert all(each.has_reason(Code.MAY_BE_DEBRIS) for each in (found, dragged, speck()))
 
 
 def test_a_stack_without_calibration_waits_for_a_voxel_size(surface_panel, tmp_path):

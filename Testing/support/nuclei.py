@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 from meanshiftseg.geometry.volume import Volume
+from meanshiftseg.mesh.ellipsoids import ball
 from meanshiftseg.phantoms.microscopy import (
     centred_grid,
     confocal_nuclei,
@@ -39,6 +40,12 @@ def bean():
     """Half a ring, and a point inside it."""
     z, y, x = np.indices((40, 60, 60)) - np.reshape((20, 24, 30), (3, 1, 1, 1))
     return (np.hypot(np.hypot(y, x) - 14, z) < 8) & (y > -6), (30, 38, 20)
+
+
+def nuclei_and_a_speck():
+    """Six nuclei of 3 µm radius, and one of 1.3 µm at x = 6."""
+    objects = [*(ball((x, y, 0), 3) for x in (-12, -4) for y in (-8, 0, 8)), ball((6, 0, 0), 1.3)]
+    return confocal_nuclei(objects, centred_grid((36, 28, 12), (0.25, 0.25, 0.5)), brightness=(1,) * 7).image
 
 
 def voxels_of(result, image):

@@ -24,6 +24,7 @@ from support.nuclei import (
     enclosed_volume,
     is_closed,
     noisy_image,
+    nuclei_and_a_speck,
     phantom_dice,
     voxels_of,
     widefield,
@@ -252,8 +253,7 @@ def test_a_bright_patch_of_chromatin_is_flagged_until_the_radius_is_given():
 
 
 def test_a_speck_among_nuclei_is_flagged_as_debris_until_its_size_is_asked_for():
-    objects = [*(ball((x, y, 0), 3) for x in (-12, -4) for y in (-8, 0, 8)), ball((6, 0, 0), 1.3)]
-    image = confocal_nuclei(objects, centred_grid((36, 28, 12), (0.25, 0.25, 0.5)), brightness=(1,) * 7).image
+    image = nuclei_and_a_speck()
     found = ms.segment_surfaces(image, radius=3.0)
     again = ms.segment_surfaces(image, [ms.Click(each.seed, radius=each.parameters.radius) for each in found])
     for surfaces in (found, again):

@@ -15,6 +15,7 @@ from meanshiftseg.model.click import Click
 from meanshiftseg.study.observation import Observation
 from meanshiftseg.study.pipeline import Pipeline, Run, observed
 from meanshiftseg.study.scan import Stack
+from meanshiftseg.surface.debris import still_doubted
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.result import Surface
 
@@ -47,7 +48,10 @@ class SurfacePipeline(Pipeline):
                 parameters=run.parameters,
                 **_options(run),
             )
-        return [_observed(surface, click, run) for surface, click in zip(surfaces, clicks, strict=True)]
+        return [
+            _observed(still_doubted(surface, before), click, run)
+            for surface, (click, before) in zip(surfaces, pairs, strict=True)
+        ]
 
     def detect(self, run: Run) -> list[Observation]:
         from meanshiftseg.surface.pipeline import segment_surfaces

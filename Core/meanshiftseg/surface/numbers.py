@@ -12,15 +12,11 @@ from meanshiftseg.measurement.intensity import touches_fill
 from meanshiftseg.measurement.statistics import ellipsoid_measurements, median_of, with_unit
 from meanshiftseg.mesh.triangles import Mesh
 from meanshiftseg.model.reasons import Code, Reason
-from meanshiftseg.model.result import Status
 from meanshiftseg.surface.result import Surface
 from meanshiftseg.surface.spots import spot_measurements
 from meanshiftseg.translation import tr as _
 
 _BAND = 0.2
-_MANY_OBJECTS = 5
-_DEBRIS_RADIUS = 0.55
-"""Of the lower quartile: a sixth of that volume."""
 _MAX_SATURATED_SHARE = 0.05
 
 
@@ -41,19 +37,6 @@ def measured(image: Volume, surface: Surface, channels: Sequence[Image]) -> Surf
     for reason in _saturations(measurements, volumes):
         surface = surface.doubted(reason)
     return replace(surface, measurements=measurements)
-
-
-def with_debris_doubted(surfaces: Sequence[Surface]) -> list[Surface]:
-    """Among many objects, doubt those that are far smaller than even the small ones, unless a person wants them."""
-    radii = [each.ellipsoid.mean_radius for each in surfaces if each.ellipsoid and each.status is Status.ACCEPTED]
-    least_radius = _DEBRIS_RADIUS * np.quantile(radii, 0.25) if len(radii) >= _MANY_OBJECTS else 0
-
-    def is_debris(surface: Surface) -> bool:
-        is_wanted = surface.click or surface.parameters.min_radius
-        is_small = surface.ellipsoid and surface.ellipsoid.mean_radius < least_radius
-        return bool(is_small and not is_wanted and surface.status is Status.ACCEPTED)
-
-    return [each.doubted(Reason(Code.MAY_BE_DEBRIS)) if is_debris(each) else each for each in surfaces]
 
 
 def height_bands(mesh: Mesh) -> dict[str, Floats]:

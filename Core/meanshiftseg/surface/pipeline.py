@@ -18,10 +18,11 @@ from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.model.seeds import check_seed_count, checked_point
 from meanshiftseg.runtime.threads import Item, Progress, in_turns, map_in_threads
+from meanshiftseg.surface.debris import with_debris_doubted
 from meanshiftseg.surface.detect import find_seeds, shared_radius
 from meanshiftseg.surface.field_image import field_image
 from meanshiftseg.surface.inputs import MAX_KEPT_FIELDS, SurfaceParameters
-from meanshiftseg.surface.numbers import measured, with_debris_doubted
+from meanshiftseg.surface.numbers import measured
 from meanshiftseg.surface.outline import mesh_around, outline
 from meanshiftseg.surface.patch import upright
 from meanshiftseg.surface.result import Surface
