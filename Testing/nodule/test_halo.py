@@ -36,7 +36,9 @@ def test_a_faint_halo_is_a_close_contest_with_both_outlines_on_offer(core_mm, wh
 
 
 @pytest.mark.parametrize("slice_mm", [0.8, 2.5])
-@pytest.mark.parametrize(("core_mm", "whole_mm", "halo_hu"), [(6, 9, -775), (5, 9, -780), (4, 7.5, -770)])
+@pytest.mark.parametrize(
+    ("core_mm", "whole_mm", "halo_hu"), [(6, 9, -775), (5, 9, -780), (4, 7.5, -770), (7, 19, -745)]
+)
 def test_a_halo_that_is_barely_visible_is_a_doubt(core_mm, whole_mm, halo_hu, slice_mm):
     nodule = clicked(core_mm, whole_mm, halo_hu, spacing_mm=(0.7, 0.7, slice_mm))
     assert nodule.status == "doubtful"

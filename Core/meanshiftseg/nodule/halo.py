@@ -1,6 +1,7 @@
 """Ground glass around an outline, which makes that only the solid core of a part-solid nodule."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from meanshiftseg.nodule.scan import Scan, ceiling_above
 from meanshiftseg.numerics.interpolation import interpolate
 
 _MIN_WIDTH_MM = 2.0
-_BLUR_ENDS_MM = (1.6, 2.3)
-"""Where a core's own blur has nearly died away, and where it is gone."""
+_BLUR_END_MM = 2.3
+_LEVEL_AT_MM = (1.6, _BLUR_END_MM, 3.5)
+"""A halo is level between two of these distances from the outline. Blur and scarring keep fading."""
 _MIN_LEVEL_HAZE_HU = 55.0
 _LEVEL_RATIO = 0.85
 _BEYOND_ANY_HALO_MM = 30.0
@@ -63,15 +65,17 @@ def halo_around(scan: Scan, core: Hypothesis) -> Halo | None:
 def _wide_halo(scan: Scan, core: Hypothesis) -> Halo | None:
     """One that is still there where the blur ends."""
     outline = core.outline
-    level_hu = outline.level_beyond(_BLUR_ENDS_MM[1])
+    level_hu = outline.level_beyond(_BLUR_END_MM)
     lung_hu = core.lung_hu
     if level_hu > LUNG_HU + _MIN_LEVEL_HAZE_HU:  # what passed for the lung nearby may be the halo itself
         lung_hu = min(lung_hu, scan.lung_within(outline.ellipsoid.center, _BEYOND_ANY_HALO_MM))
     step_hu = min(outline.nodule_hu - level_hu, level_hu - lung_hu)
     if step_hu < _MIN_LEVEL_HAZE_HU:
         return None
-    nearer_hu = outline.level_beyond(_BLUR_ENDS_MM[0]) - lung_hu
-    is_level = _LEVEL_RATIO * nearer_hu < level_hu - lung_hu < (outline.nodule_hu - lung_hu) / 2
+    heights_hu = [outline.level_beyond(distance_mm) - lung_hu for distance_mm in _LEVEL_AT_MM]
+    is_level = level_hu < (outline.nodule_hu + lung_hu) / 2 and any(
+        farther > _LEVEL_RATIO * nearer for nearer, farther in pairwise(heights_hu)
+    )
     possible_hu, sure_hu = tuning.HALO_CONTRAST_HU
     if step_hu < possible_hu and not is_level:
         return None
