@@ -132,11 +132,25 @@ ARMS = [
         ([ball(ORIGIN, 9, -780), ball(ORIGIN, 4)], ORIGIN, Code.HAS_HALO),
     ],
 )
-def test_a_shape_that_no_convex_outline_fits_is_flagged_until_it_is_corrected(parts, click, code):
+def test_a_shape_that_no_convex_outline_fits_is_flagged_even_after_an_idle_correction(parts, click, code):
     image = chest_ct(parts, extent_mm=50)
-    nodule = ms.segment_nodule(image, click)
-    assert (nodule.status, [each.code for each in nodule.reasons]) == ("doubtful", [code])
-    assert ms.segment_nodule(image, click, looseness=0.1).status == "accepted"
+    for idle in ({}, {"looseness": 0.1}, {"candidate": 0}, {"exclude": [(0, -18, 0)]}):
+        nodule = ms.segment_nodule(image, click, **idle)
+        assert (nodule.status, [each.code for each in nodule.reasons]) == ("doubtful", [code])
+
+
+def test_the_doubt_goes_once_the_vessel_is_cut_off():
+    image = chest_ct([ball(ORIGIN, 8), tube((10, 0, 0), (0, 1, 0.4), 4)], extent_mm=50)
+    nodule = ms.segment_nodule(image, ORIGIN, exclude=[(10, 0, 0)])
+    assert nodule.status == "accepted"
+    assert nodule.measurements["volume_mm3"] == pytest.approx(4 / 3 * np.pi * 8**3, rel=0.1)
+
+
+def test_the_doubt_stays_until_the_arms_are_brought_in():
+    image = chest_ct([ball(ORIGIN, 5), *ARMS], extent_mm=50)
+    tips = [(10, 0, 0), (-5, 8.7, 0), (-5, -8.7, 0)]
+    assert ms.segment_nodule(image, ORIGIN, include=tips[:1]).has_reason(Code.HAS_ARMS)
+    assert ms.segment_nodule(image, ORIGIN, include=tips).status == "accepted"
 
 
 @pytest.mark.parametrize(

@@ -40,10 +40,12 @@ class Code(Enum):
     SIZE_OUT_OF_RANGE = _("At {diameter_mm:.1f} mm it is outside the range of 3 to 100 mm.")
     CLICK_OUTSIDE = _("The click lies outside the outline; check that this is the nodule that you meant.")
     CLOSE_CONTEST = _("Another outline fits nearly as well; look at the alternatives.")
-    VESSEL_ALONGSIDE = _("A vessel seems to run along its side, inside the outline; an exclude point cuts it off.")
+    VESSEL_ALONGSIDE = _("A vessel seems to run along its side, inside the outline; exclude points cut it off.")
     HAS_ARMS = _("Tissue that may be part of it reaches out of the outline; include points bring it in.")
-    TAKES_IN_LUNG = _("The outline bridges a hollow that is open to the lung; an exclude point takes that out.")
-    HAS_HALO = _("Haze surrounds it, so this may be only the solid core; click the haze, or loosen the outline.")
+    TAKES_IN_LUNG = _("The outline bridges a hollow that is open to the lung; exclude points take that out.")
+    HAS_HALO = _(
+        "Haze surrounds it, so this may be only the solid core; see the alternatives, or move the seed into the haze."
+    )
     TOO_SMALL_TO_FIND = _("What lies at the click is too small: nodules of 3 mm and more are looked for.")
     POOR_FIT = _("No fit near the click passed the goodness-of-fit test.")
     CUT_BY_IMAGE_EDGE = _("The edge of the image cuts it, so it may be larger than measured.")

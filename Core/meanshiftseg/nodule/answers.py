@@ -12,7 +12,7 @@ from meanshiftseg.model.reasons import Code, Reason
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule.contest import Choice, choices
 from meanshiftseg.nodule.inputs import NoduleParameters
-from meanshiftseg.nodule.misfits import misfits
+from meanshiftseg.nodule.misfits import Misfit, misfits
 from meanshiftseg.nodule.published import ellipsoid_voxels, point_priors, published_fits
 from meanshiftseg.nodule.scan import Scan
 from meanshiftseg.nodule.voxels import chosen_voxels
@@ -29,7 +29,7 @@ class Answer:
     status: Status
     reasons: tuple[Reason, ...]
     voxels: Callable[[], Volume]
-    misfits: Callable[[], Iterable[Reason]] = tuple
+    misfits: Callable[[], Iterable[Misfit]] = tuple
 
     @property
     def reaches_click(self) -> bool:

@@ -65,10 +65,13 @@ class Outline:
         """From the centre to the outline, along each ray."""
         return rays.DIRECTIONS @ self.frame_mm * self.radii[:, None]
 
+    def spokes_to(self, distance_mm: float) -> Floats:
+        """From the centre to that far outside, along each ray."""
+        return self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
+
     def level_beyond(self, distance_mm: float) -> float:
         """The attenuation that most of the way around has at least, that far outside; negative for inside."""
-        spokes_mm = self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
-        return quantile(self.patch.along(self.center_mm, spokes_mm, [1.0]), 0.3)
+        return quantile(self.patch.along(self.center_mm, self.spokes_to(distance_mm), [1.0]), 0.3)
 
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""

@@ -131,7 +131,7 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
     is_insisted = click.candidate is not None or (len(click.include) > 0 and answer and answer.reaches_click)
     if answer and (answer.status is not Status.FAILED or is_insisted):
         region = answer.voxels()
-        reasons = answer.reasons or (() if click.is_corrected else tuple(answer.misfits()))
+        reasons = answer.reasons
     elif len(click.include) and click.candidate is None:
         answer = None
         region = empty_region(scan.volume.grid, seed_lps)
@@ -139,9 +139,12 @@ def _segment(image: Volume, scan: Scan, click: Click, parameters: NoduleParamete
     else:
         return replace(Nodule.failure(image, seed_lps, _why_not(scan, click, answer, listed)), candidates=candidates)
     ellipsoid = scan.ellipsoid_to_lps(answer.ellipsoid) if answer else None
+    misfits = list(answer.misfits()) if answer and not reasons else []
     if (click.has_points and parameters.algorithm == "outline") or click.looseness or answer is None:
-        region = corrected(scan.volume, region, click)
+        uncorrected, region = region, corrected(scan.volume, region, click)
         ellipsoid = equivalent_ellipsoid(region)
+        misfits = [each for each in misfits if not each.is_mended(scan, uncorrected, region)]
+    reasons = reasons or tuple(Reason(each.code) for each in misfits)
     if not region.voxels.any():
         return replace(Nodule.failure(image, seed_lps, Reason(Code.NO_WHOLE_VOXEL)), candidates=candidates)
     if reasons and is_speck(scan, scan.from_lps(click.seed)):
