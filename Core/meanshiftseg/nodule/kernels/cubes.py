@@ -90,14 +90,16 @@ def resample(values: Floats, firsts: tuple[float, ...], steps: tuple[float, ...]
 def _darkest_so_far(padded: Floats, stride: int, darkest: Floats) -> None:
     """For each sample, the darkest that its line has met since the border. ``stride`` is one signed step."""
     size, run = len(padded), abs(stride)
-    for n in range(size):
+    first = 0 if stride > 0 else size - run
+    for n in range(first, first + run):
         darkest[n] = padded[n]
     for done in range(run, size, run):
         count = min(run, size - done)
         start = done if stride > 0 else size - done - count
-        own, before = darkest[start : start + count], darkest[start - stride : start - stride + count]
+        own, target = padded[start : start + count], darkest[start : start + count]
+        before = darkest[start - stride : start - stride + count]
         for n in range(count):
-            own[n] = before[n] if (before[n] < own[n]) & (own[n] < np.float32(np.inf)) else own[n]
+            target[n] = before[n] if (before[n] < own[n]) & (own[n] < np.float32(np.inf)) else own[n]
 
 
 @exact_kernel
@@ -121,8 +123,7 @@ def height_above_enclosure(values: Floats, floor: float) -> Floats:
             _darkest_so_far(turned, stride, behind)
             _darkest_so_far(turned, -stride, ahead)
             for n in range(len(level)):
-                enclosing = behind[n] if behind[n] > ahead[n] else ahead[n]
-                level[n] = enclosing if enclosing < level[n] else level[n]
+                level[n] = max(min(level[n], behind[n]), min(level[n], ahead[n]))
         level = _first_axis_last(level, side)
         turned = _first_axis_last(turned, side) if turn < 2 else turned
     heights = np.empty_like(values)

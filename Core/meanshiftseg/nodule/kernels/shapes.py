@@ -64,19 +64,18 @@ def without_spikes(radii: Floats, neighbours: Array, ratio: float, quorum: int) 
 def _largest_projections(directions: Floats, lengths: Floats, least: float) -> Floats:
     """For each direction, the longest projection on it of any ray. The second half of them is opposite to the first."""
     half = len(lengths) // 2
-    forward, backward = np.full(half, least, np.float32), np.full(half, least, np.float32)
+    forward, backward = np.full(half, least, np.float32), np.full(half, -least, np.float32)
     ks, js, is_ = directions[0], directions[1], directions[2]
     for n in range(half):
         own, opposite, k, j, i = lengths[n], -lengths[n + half], ks[n], js[n], is_[n]
         for m in range(half):
             cosine = k * ks[m] + j * js[m] + i * is_[m]
             first, second = own * cosine, opposite * cosine
-            most, fewest = (first, second) if cosine > 0 else (second, first)
-            forward[m] = most if most > forward[m] else forward[m]
-            backward[m] = -fewest if -fewest > backward[m] else backward[m]
+            forward[m] = max(forward[m], first, second)
+            backward[m] = min(backward[m], first, second)
     projections = np.empty(len(lengths), np.float32)
     for m in range(half):
-        projections[m], projections[m + half] = forward[m], backward[m]
+        projections[m], projections[m + half] = forward[m], -backward[m]
     return projections
 
 
