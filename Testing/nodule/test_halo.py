@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import meanshiftseg as ms
 from meanshiftseg.model.reasons import Code
@@ -44,6 +45,14 @@ def test_a_halo_that_is_barely_visible_is_a_doubt(core_mm, whole_mm, halo_hu, sl
     assert nodule.status == "doubtful"
     # Which of the two depends on whether the noise lets the whole be outlined.
     assert {reason.code for reason in nodule.reasons} <= {Code.HAS_HALO, Code.CLOSE_CONTEST}
+
+
+@pytest.mark.parametrize("blur_mm", [0.6, 0.8, 1.0])
+@pytest.mark.parametrize("radius_mm", [4, 8])
+def test_the_blur_of_a_soft_kernel_is_no_halo(radius_mm, blur_mm):
+    image = sitk.SmoothingRecursiveGaussian(chest_ct([ball(ORIGIN, radius_mm)]), blur_mm)
+    nodule = ms.segment_nodule(image, ORIGIN)
+    assert (nodule.status, nodule.description["type"]) == ("accepted", "solid")
 
 
 @pytest.mark.parametrize("lung_hu", [-850, -700])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 
@@ -57,6 +58,26 @@ class Halo:
     is_distinct: bool
 
 
+@dataclass(frozen=True, eq=False)
+class _Edge:
+    """Where a core has faded to ``_CORE_HEIGHT``. It falls by ``fall_hu`` in the step across there.
+
+    ``tail_hu`` is the attenuation at ``_TAIL_STEPS`` farther out.
+    """
+
+    radius_mm: float
+    contrast_hu: float
+    fall_hu: float
+    tail_hu: Floats
+
+    def blur_hu(self, at: int) -> float:
+        """How far above lung that place of the tail would be if the edge were only blurred, by a Gaussian."""
+        normal = NormalDist()
+        start = normal.inv_cdf(_CORE_HEIGHT)
+        sigmas_per_step = self.fall_hu / self.contrast_hu / normal.pdf(start)
+        return self.contrast_hu * normal.cdf(start - (_TAIL_STEPS[at] - 0.5) * sigmas_per_step)
+
+
 def halo_around(scan: Scan, core: Hypothesis) -> Halo | None:
     halos = filter(None, (_wide_halo(scan, core), _narrow_halo(scan, core)))
     return max(halos, key=lambda each: (each.is_sure, each.is_distinct), default=None)
@@ -86,28 +107,27 @@ def _narrow_halo(scan: Scan, core: Hypothesis) -> Halo | None:
     """One that shows as a shoulder on the core's edge. Blur and scarring fade by a steady factor per millimetre."""
     if (edge := _core_edge(scan, core.outline, core.lung_hu)) is None:
         return None
-    core_radius_mm, tail_hu = edge
-    heights_hu = np.maximum(tail_hu - max(tail_hu[-1], core.lung_hu), 0) + _TAIL_FLOOR_HU
+    tail_hu = edge.tail_hu
+    lung_hu = max(tail_hu[-1], core.lung_hu)
+    heights_hu = np.maximum(tail_hu - lung_hu, 0) + _TAIL_FLOOR_HU
     reach = _SHOULDER_STEPS
     shoulders = heights_hu[reach:-reach] / np.sqrt(heights_hu[: -2 * reach] * heights_hu[2 * reach :])
     at = int(shoulders.argmax()) + reach
-    radius_mm = core_radius_mm + _STEP_MM * _TAIL_STEPS[at]
+    radius_mm = edge.radius_mm + _STEP_MM * _TAIL_STEPS[at]
     possible, sure = tuning.HALO_SHOULDER
     is_outlined = (
         core.outline.nodule_hu < ceiling_above(tail_hu[at])
         or core.outline.ellipsoid.mean_radius > radius_mm + _MIN_WIDTH_MM / 2
     )
-    if shoulders.max() < possible or is_outlined:
+    is_blur = tail_hu[at] - lung_hu < edge.blur_hu(at) + tuning.HALO_OVER_BLUR_HU
+    if shoulders.max() < possible or is_outlined or is_blur:
         return None
     is_sure = shoulders.max() > sure and tail_hu[at] - core.lung_hu > _MIN_SURE_SHOULDER_HU
     return Halo(float(tail_hu[at]), radius_mm - _STEP_MM, bool(is_sure), is_distinct=True)
 
 
-def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> tuple[float, Floats] | None:
-    """The radius of anything solid at the outline's centre, and the attenuation at ``_TAIL_STEPS`` past its edge.
-
-    Both are read in one slice, where the scan is sharpest.
-    """
+def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> _Edge | None:
+    """Of anything solid at the outline's centre. It is read in one slice, where the scan is sharpest."""
     shape = outline.ellipsoid
     distances_mm = _STEP_MM * np.arange(int(shape.radii[0] / _STEP_MM) + _TAIL_STEPS[-1] + 2)
     middle = min(max(round(shape.center[0] / scan.spacing_mm[0]), 0), len(scan.volume.voxels) - 1)
@@ -123,6 +143,8 @@ def _core_edge(scan: Scan, outline: Outline, lung_hu: float) -> tuple[float, Flo
     is_solid = rays_hu[:, : -_TAIL_STEPS[-1]] >= lung_hu + _CORE_HEIGHT * contrast_hu
     is_edge = is_solid[:, :-1] & ~is_solid[:, 1:]
     edges = np.where(is_edge.any(axis=1), is_edge.argmax(axis=1), is_edge.shape[1])
-    tails_hu = rays_hu[np.arange(len(edges))[:, None], edges[:, None] + _TAIL_STEPS]
-    tail_hu = np.sort(tails_hu, axis=0)[_DARKER_RAYS].mean(axis=0)
-    return _STEP_MM * quantile(edges, 0.5), np.minimum.accumulate(tail_hu)
+    rays = np.arange(len(edges))
+    tails_hu = rays_hu[rays[:, None], edges[:, None] + _TAIL_STEPS]
+    tail_hu = np.minimum.accumulate(np.sort(tails_hu, axis=0)[_DARKER_RAYS].mean(axis=0))
+    fall_hu = quantile(rays_hu[rays, edges] - rays_hu[rays, edges + 1], 0.5)
+    return _Edge(_STEP_MM * quantile(edges, 0.5), contrast_hu, fall_hu, tail_hu)

@@ -12,8 +12,10 @@ WIDER_STARTS = (1.5, 2.2)
 """Outlines are also traced from balls of these multiples of the favourite's radius, in case it is only a part."""
 HALO_CONTRAST_HU = (140.0, 200.0)
 """How far above lung the haze around a solid core may be ground glass, and where it surely is."""
-HALO_SHOULDER = (1.25, 1.35)
+HALO_SHOULDER = (1.15, 1.35)
 """The same for a narrow halo, by how many times higher it stands than an edge that fades steadily."""
+HALO_OVER_BLUR_HU = 35.0
+"""How far that shoulder stands above the core's own blur, which a soft kernel makes as rounded."""
 
 # Outlining
 ROUNDING = 0.3
