@@ -105,7 +105,7 @@ def outcome(name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=10_000, help="the flags were tuned with lower ones")
+    parser.add_argument("--first-seed", type=int, default=20_000, help="the flags were tuned with lower ones")
     parser.add_argument("--count", type=int, default=100, help="of phantoms for each shape")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)

@@ -116,6 +116,12 @@ def test_a_large_bulge_of_the_mediastinum_is_not_accepted(depth_mm, radius_mm):
     assert (nodule.status, nodule.has_reason(Code.ATTACHED, Code.TUBULAR)) == ("doubtful", True)
 
 
+def test_what_is_as_dark_as_lung_is_not_accepted_amid_air():
+    image = chest_ct([ball(ORIGIN, 99, -995), ball(ORIGIN, 8, -850)], extent_mm=50, noise_hu=10)
+    nodule = ms.segment_nodule(image, ORIGIN)
+    assert (nodule.status, nodule.has_reason(Code.FAINT)) == ("doubtful", True)
+
+
 ARMS = [
     ball(np.multiply(way, mm), 2.2) for way in ((1, 0, 0), (-0.5, 0.87, 0), (-0.5, -0.87, 0)) for mm in range(4, 13)
 ]

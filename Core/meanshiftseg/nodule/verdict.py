@@ -17,6 +17,8 @@ _MAX_MISS_IN_RADII = 0.6
 _MIN_SPUR_HEIGHT = 0.35
 _MIN_CONTRAST_HU = 50.0
 _SURE_CONTRAST_HU = 100.0
+_DARKEST_LUNG_HU = -900.0
+"""Against anything darker, a blanket in the air or healthy lung amid emphysema would stand out."""
 _DIAMETER_RANGE_MM = (2.4, 110.0)
 """Of the half-height outline, for nodules of 3 to 100 mm."""
 _WIDEST_VESSEL_MM = 45.0
@@ -85,13 +87,12 @@ def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, Reason | None]:
     """The status, with the reason unless it is accepted."""
     shape = Shape.of(outline)
     diameter_mm = 2 * outline.ellipsoid.mean_radius
-    too_faint = Reason(Code.FAINT, {"contrast_hu": float(outline.contrast_hu)})
     if not reaches(outline, seed_mm) and outline.distance_mm(seed_mm) > _MAX_MISS_IN_RADII * diameter_mm / 2:
         return Status.FAILED, Reason(Code.MISSES_CLICK)
     if outline.lung_hu > MAX_LUNG_HU / 2:
         return Status.FAILED, Reason(Code.NO_AERATED_LUNG)
     if outline.contrast_hu < _MIN_CONTRAST_HU:
-        return Status.FAILED, too_faint
+        return Status.FAILED, Reason(Code.FAINT, {"contrast_hu": float(outline.contrast_hu)})
     sure = tuning.SURE_DISTINCTNESS + tuning.FAINT_DISTINCTNESS * max(1 - outline.contrast_hu / FAINT_HU, 0)
     if shape.distinctness < sure and diameter_mm > _WIDEST_VESSEL_MM:
         return Status.DOUBTFUL, Reason(Code.ATTACHED)
@@ -101,8 +102,8 @@ def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, Reason | None]:
         return Status.DOUBTFUL, Reason(Code.ATTACHED)
     if outline.lung_hu > MAX_LUNG_HU:
         return Status.DOUBTFUL, Reason(Code.DENSE_SURROUNDINGS, {"lung_hu": float(outline.lung_hu)})
-    if outline.contrast_hu < _SURE_CONTRAST_HU:
-        return Status.DOUBTFUL, too_faint
+    if (over_lung_hu := outline.nodule_hu - max(outline.lung_hu, _DARKEST_LUNG_HU)) < _SURE_CONTRAST_HU:
+        return Status.DOUBTFUL, Reason(Code.FAINT, {"contrast_hu": max(float(over_lung_hu), 0.0)})
     if not _DIAMETER_RANGE_MM[0] <= diameter_mm <= _DIAMETER_RANGE_MM[1]:
         return Status.DOUBTFUL, Reason(Code.SIZE_OUT_OF_RANGE, {"diameter_mm": diameter_mm})
     if not holds(outline, seed_mm):
