@@ -122,6 +122,7 @@ def height_above_enclosure(values: Floats, floor: float) -> Floats:
             stride = (side + _LINES[line][0]) * side + _LINES[line][1]
             _darkest_so_far(turned, stride, behind)
             _darkest_so_far(turned, -stride, ahead)
+            # This equals min(level, max(behind, ahead)), which would compile to a slow masked store.
             for n in range(len(level)):
                 level[n] = max(min(level[n], behind[n]), min(level[n], ahead[n]))
         level = _first_axis_last(level, side)
