@@ -17,6 +17,7 @@ from meanshiftseg.cohort import case as case_module
 from meanshiftseg.phantoms.chest import ball, chest_ct
 from meanshiftseg.phantoms.microscopy import nuclei_cluster
 from meanshiftseg.study.nodules import NodulePipeline
+from support.nuclei import nuclei_and_a_speck
 from support.runs import folder_contents
 from support.studies import read_rows, shrink
 
@@ -111,6 +112,21 @@ def test_an_edited_nucleus_is_not_found_a_second_time(tmp_path):
         run_batch("surface", tmp_path / "stacks", out, executor, radius=phantom.radius, smoothness=0.7)
     assert len(read_rows(out)) == len(phantom.seeds)
     assert (read_rows(out)[2]["origin"], np.count_nonzero(labels_in(out / "a") == 3)) == ("edited", count)
+
+
+def test_a_speck_is_still_debris_when_the_nuclei_around_it_are_kept(tmp_path):
+    (tmp_path / "stacks").mkdir()
+    sitk.WriteImage(nuclei_and_a_speck(), tmp_path / "stacks" / "a.nrrd")
+    out = tmp_path / "out"
+    with ThreadPoolExecutor(1) as executor:
+        run_batch("surface", tmp_path / "stacks", out, executor, radius=3.0)
+        nuclei = [number for number, row in enumerate(read_rows(out), 1) if row["status"] == "accepted"]
+        for number in nuclei[:4]:
+            shrink(out / "a", number)
+        run_batch("surface", tmp_path / "stacks", out, executor, radius=3.0, smoothness=0.7)
+    rows = read_rows(out)
+    assert [row["origin"] for row in rows].count("edited") == 4
+    assert ["debris" in row["reason"] for row in rows].count(True) == 1
 
 
 def test_a_single_run_takes_no_voxel_from_an_object_that_stays(tmp_path):

@@ -17,12 +17,16 @@ from meanshiftseg.study.scan import Stack
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """What one call of a pipeline works with. ``obstacles`` are outlines that keep their voxels."""
+    """What one call of a pipeline works with.
+
+    ``obstacles`` are outlines that keep their voxels. ``peers`` are earlier results that new ones are compared with.
+    """
 
     stack: Stack
     parameters: Any
     obstacles: Sequence[Volume] = ()
     progress: Progress | None = None
+    peers: Sequence[Result] = ()
 
 
 class Pipeline(ABC):

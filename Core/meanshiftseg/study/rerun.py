@@ -16,18 +16,14 @@ def rerun(study: Study, runs: Mapping[int, Run], proposals: Sequence[Proposal]) 
     the objects in the first scan.
     """
     kept = [finding for finding in study.findings if not finding.is_as_proposed]
-    runs = {
-        index: replace(
-            run,
-            obstacles=[
-                *run.obstacles,
-                *(each.observations[index].region for each in kept if index in each.observations),
-            ],
-        )
-        for index, run in runs.items()
-    }
+    runs = {index: _beside(run, index, kept) for index, run in runs.items()}
     findings = _proposed(study, runs, proposals, kept) if proposals else _detected(study, runs[0], kept)
     return replace(study, findings=()).with_findings(findings)
+
+
+def _beside(run: Run, scan_index: int, kept: Sequence[Finding]) -> Run:
+    peers = [each.observations[scan_index] for each in kept if scan_index in each.observations]
+    return replace(run, obstacles=[*run.obstacles, *(each.region for each in peers)], peers=peers)
 
 
 def _proposed(

@@ -15,7 +15,7 @@ from meanshiftseg.model.click import Click
 from meanshiftseg.study.observation import Observation
 from meanshiftseg.study.pipeline import Pipeline, Run, observed
 from meanshiftseg.study.scan import Stack
-from meanshiftseg.surface.debris import still_doubted
+from meanshiftseg.surface.debris import still_doubted, with_debris_doubted
 from meanshiftseg.surface.inputs import SurfaceParameters
 from meanshiftseg.surface.result import Surface
 
@@ -50,13 +50,14 @@ class SurfacePipeline(Pipeline):
             )
         return [
             _observed(still_doubted(surface, before), click, run)
-            for surface, (click, before) in zip(surfaces, pairs, strict=True)
+            for surface, (click, before) in zip(with_debris_doubted(surfaces, run.peers), pairs, strict=True)
         ]
 
     def detect(self, run: Run) -> list[Observation]:
         from meanshiftseg.surface.pipeline import segment_surfaces
 
         surfaces = segment_surfaces(run.stack.image, parameters=run.parameters, **_options(run))
+        surfaces = with_debris_doubted(surfaces, run.peers)
         return [_observed(each, Click(each.seed, radius=each.parameters.radius), run) for each in surfaces]
 
     def measure(self, stack: Stack, region: Volume, parameters: SurfaceParameters) -> dict[str, float]:

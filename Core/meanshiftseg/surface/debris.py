@@ -15,9 +15,10 @@ _STILL_A_SPECK = 1.3
 """Of its radius before."""
 
 
-def with_debris_doubted(surfaces: Sequence[Surface]) -> list[Surface]:
-    """Among many objects, doubt those that are far smaller than even the small ones."""
-    radii = [each.ellipsoid.mean_radius for each in surfaces if each.ellipsoid and each.status is Status.ACCEPTED]
+def with_debris_doubted(surfaces: Sequence[Surface], peers: Sequence[Result] = ()) -> list[Surface]:
+    """Among many objects, doubt those that are far smaller than even the small ones. ``peers`` only add sizes."""
+    results = (*surfaces, *peers)
+    radii = [each.ellipsoid.mean_radius for each in results if each.ellipsoid and each.status is Status.ACCEPTED]
     least_radius = _DEBRIS_RADIUS * float(np.quantile(radii, 0.25)) if len(radii) >= _MANY_OBJECTS else 0
     return [_doubted_under(least_radius, each) for each in surfaces]
 
