@@ -19,7 +19,7 @@ def clicked(core_mm, whole_mm, halo_hu, candidate=None, **scanning):
 @pytest.mark.parametrize("slice_mm", [0.8, 2.5])
 @pytest.mark.parametrize(
     ("core_mm", "whole_mm", "halo_hu"),
-    [(5, 7.2, -550), (3, 5.5, -550), (3.6, 8, -670), (6.5, 10.3, -480), (6, 10, -690), (4, 15, -600)],
+    [(5, 7.5, -550), (3, 5.5, -550), (3.6, 8, -670), (6.5, 10.3, -480), (6, 10, -690), (4, 15, -600)],
 )
 def test_it_gives_the_whole_nodule(core_mm, whole_mm, halo_hu, slice_mm):
     nodule = clicked(core_mm, whole_mm, halo_hu, spacing_mm=(0.7, 0.7, slice_mm))
@@ -45,6 +45,36 @@ def test_a_halo_that_is_barely_visible_is_a_doubt(core_mm, whole_mm, halo_hu, sl
     assert nodule.status == "doubtful"
     # Which of the two depends on whether the noise lets the whole be outlined.
     assert {reason.code for reason in nodule.reasons} <= {Code.HAS_HALO, Code.CLOSE_CONTEST}
+
+
+@pytest.mark.parametrize(
+    ("core_mm", "whole_mm", "halo_hu"), [(5.8, 7.2, -690), (3.7, 5.4, -670), (7, 8.2, -580), (4, 7.3, -785)]
+)
+def test_a_halo_as_thin_as_the_blur_or_as_faint_as_the_noise_is_a_doubt(core_mm, whole_mm, halo_hu):
+    nodule = clicked(core_mm, whole_mm, halo_hu)
+    assert (nodule.status, nodule.has_reason(Code.HAS_HALO, Code.CLOSE_CONTEST)) == ("doubtful", True)
+
+
+@pytest.mark.parametrize(("core_mm", "whole_mm", "halo_hu"), [(5, 7.2, -550), (5, 7, -680), (7, 9, -690)])
+def test_a_narrow_halo_in_thick_slices_is_on_offer_with_an_interval_that_reaches_it(core_mm, whole_mm, halo_hu):
+    first, second = (clicked(core_mm, whole_mm, halo_hu, each, spacing_mm=(0.7, 0.7, 2.5)) for each in (None, 1))
+    assert first.has_reason(Code.CLOSE_CONTEST)
+    assert second.measurements["mask_volume_mm3"] == pytest.approx(4 / 3 * np.pi * whole_mm**3, rel=0.1)
+    assert second.measurements["volume_high_mm3"] > 0.97 * 4 / 3 * np.pi * whole_mm**3
+
+
+def test_an_alternative_that_is_picked_is_checked_for_a_halo_too():
+    aside = (0, 0, 12)
+    image = chest_ct([ball(aside, 7.2, -690), ball(aside, 5.8), ball(ORIGIN, 4.5)], extent_mm=54)
+    picked = ms.segment_nodule(image, (0, 0, 4.6), candidate=1)
+    assert picked.ellipsoid.center == pytest.approx(aside, abs=1)
+    assert picked.has_reason(Code.HAS_HALO)
+
+
+@pytest.mark.parametrize("rim_mm", [0, 0.5, 1])
+def test_the_steep_edge_of_calcium_is_no_halo(rim_mm):
+    image = chest_ct([ball(ORIGIN, 5), ball(ORIGIN, 5 - rim_mm, 1500)])
+    assert ms.segment_nodule(sitk.SmoothingRecursiveGaussian(image, 0.5), ORIGIN).status == "accepted"
 
 
 @pytest.mark.parametrize("blur_mm", [0.6, 0.8, 1.0])

@@ -31,6 +31,8 @@ _MIN_CONTRAST_HU = 50.0
 _LARGEST_ERROR = 1.0
 _CALCIFIED_SHARE = 0.4
 _SOLID_CORE_HU = -100.0
+_HAZE_HU = -500.0
+"""Darker than the blurred rim that the mask of a solid nodule takes in."""
 _HIDDEN_RIM_MM = 0.4
 """The blur of calcium hides a thin layer of soft tissue over it, and the edge then reads up to this far inside."""
 
@@ -58,8 +60,9 @@ def volume_interval(crop: Volume, whole: Filling, slice_mm: float) -> tuple[floa
     if (body_hu > CALCIUM_HU).mean() > _CALCIFIED_SHARE:
         high *= (1 + 2 * _HIDDEN_RIM_MM / diameter_mm) ** 3
     # A solid core's blur makes a narrow halo seem denser than it is, and so its rim less full.
-    if quantile(body_hu, 0.25) < SOLID_THRESHOLD_HU < _SOLID_CORE_HU < body_hu.max():
-        high = max(high, np.count_nonzero(whole.mask) / whole.fraction.sum())
+    is_hazy = quantile(body_hu, 0.25) < SOLID_THRESHOLD_HU or quantile(values_hu[whole.mask], 0.25) < _HAZE_HU
+    if is_hazy and body_hu.max() > _SOLID_CORE_HU:
+        high = max(high, factor * np.count_nonzero(whole.mask) / whole.fraction.sum())
     return 1 / factor, float(high)
 
 

@@ -30,13 +30,13 @@ _RIM_MM = 1.0
 class Choice:
     """One answer to a click: the hypotheses that vote on its voxels, with shares that add up to 1.
 
-    It ``has_halo`` if ground glass around it could not be outlined.
+    It ``may_have_halo`` unless ground glass around it has been ruled out, or is on offer as another choice.
     """
 
     shares: Mapping[Hypothesis, float]
     seed_mm: Floats
     has_close_rival: bool = False
-    has_halo: bool = False
+    may_have_halo: bool = True
 
     @classmethod
     def among(cls, hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> "Choice":
@@ -140,8 +140,9 @@ def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
     """The choice and, if it may be only the solid core of a part-solid nodule, the whole; the likelier first."""
     core = choice.lead.outline
     halo = halo_around(scan, choice.lead)
+    settled = replace(choice, may_have_halo=False)
     if halo is None or Shape.of(core).distinctness < 0:
-        return [choice]
+        return [settled]
     center_mm = core.ellipsoid.center
     hypotheses = Proposer.around(scan, center_mm, halo.level_hu, halo.min_radius_mm, ceiling_above(halo.level_hu))
     whole = Choice.among(hypotheses, center_mm) if hypotheses else None
@@ -150,9 +151,9 @@ def _with_halo(scan: Scan, choice: Choice) -> list[Choice]:
         or whole.verdict[0] is not Status.ACCEPTED
         or whole.lead.outline.ellipsoid.mean_radius < halo.min_radius_mm
     ):
-        return [replace(choice, has_halo=halo.is_distinct)]
-    whole = replace(whole, seed_mm=choice.seed_mm)
-    return [whole, choice] if halo.is_sure else [replace(choice, has_close_rival=True), whole]
+        return [choice]
+    whole = replace(whole, seed_mm=choice.seed_mm, may_have_halo=False)
+    return [whole, settled] if halo.is_sure else [replace(settled, has_close_rival=True), whole]
 
 
 def _is_worth_offering(hypothesis: Hypothesis, offered: Sequence[Hypothesis]) -> bool:

@@ -12,6 +12,7 @@ from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.reasons import Code
 from meanshiftseg.nodule.contest import Choice
+from meanshiftseg.nodule.halo import MIN_HALO_MM, halo_around
 from meanshiftseg.nodule.outline import Outline
 from meanshiftseg.nodule.scan import MIN_PITCH_MM, Scan, ceiling_above
 from meanshiftseg.numerics.pieces import BY_CORNERS, labelled
@@ -20,7 +21,7 @@ _SAMPLES_PER_RADIUS = 3.5
 _SIZE = 23
 # Shares of the outline's volume.
 _MAX_BAY = 0.15
-_MAX_ARMS = 0.14
+_MAX_ARMS = 0.11
 _MAX_VESSEL = 0.05
 _THICKEST_ARM = 0.28
 """Of the nodule's cross-section."""
@@ -28,11 +29,10 @@ _MIN_ROOT = 0.7
 """Of the arm's cross-section."""
 _MIN_ARM_MM2 = 5.0
 """Anything thinner may be a vessel that blur has faded."""
-_SAME_CALIBRE = 1.6
+_SAME_CALIBRE = 1.8
 """How much wider a vessel may be at one end than at the other."""
 _MIN_OFF_CENTRE_RADII = 0.3
 """A vessel through the middle lies in the nodule anyway."""
-_IN_HALO_MM = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,8 @@ def misfits(scan: Scan, choice: Choice) -> Iterator[Misfit]:
     ):
         if samples is not None:
             yield Misfit(code, tissue.points_mm(samples), belong_inside)
-    if choice.has_halo:
-        yield Misfit(Code.HAS_HALO, outline.center_mm + outline.spokes_to(_IN_HALO_MM), belong_inside=True)
+    if choice.may_have_halo and (halo := halo_around(scan, choice.lead)) and halo.is_distinct:
+        yield Misfit(Code.HAS_HALO, outline.center_mm + outline.spokes_to(MIN_HALO_MM), belong_inside=True)
 
 
 class _Tissue:
@@ -77,8 +77,8 @@ class _Tissue:
         self._radius_mm = outline.ellipsoid.mean_radius
         self._pitch_mm = max(self._radius_mm / _SAMPLES_PER_RADIUS, MIN_PITCH_MM)
         patch = scan.patch(outline.ellipsoid.center, self._pitch_mm, _SIZE, ceiling_above(outline.nodule_hu))
-        _rays, self._excess_mm = outline.locate(patch.values.shape, patch.origin_mm, np.full(3, self._pitch_mm))
         self._origin_mm = patch.origin_mm
+        _rays, self._excess_mm = outline.locate(patch.values.shape, patch.origin_mm, np.full(3, self._pitch_mm))
         self._is_dense = patch.values > outline.lung_hu + outline.contrast_hu / 2
         self._inside_count = int(np.count_nonzero(self._excess_mm <= 0)) or 1
         self._rim_mm = max(0.3 * self._radius_mm, 1)
@@ -109,7 +109,7 @@ class _Tissue:
 
         A thick one is a nodule of its own, and so is one that only touches.
         """
-        arms, count = [], 0
+        arms = []
         root_mm = 1.5 * self._pitch_mm
         roots = np.bincount(self._pieces[self._excess_mm < self._rim_mm + root_mm], minlength=len(self._goes_on))
         for piece in np.flatnonzero(((roots > 0) & ~self._goes_on)[1:]) + 1:
@@ -121,8 +121,10 @@ class _Tissue:
             )
             if is_arm:
                 arms.append(piece)
-                count += len(reaches_mm)
-        return np.argwhere(np.isin(self._pieces, arms)) if count > _MAX_ARMS * self._inside_count else None
+        if not arms:
+            return None
+        samples = np.argwhere(np.isin(self._pieces, arms))
+        return samples if len(samples) > _MAX_ARMS * self._inside_count else None
 
     def vessel(self) -> Floats | None:
         """The axis of any vessel that runs into the outline's side and straight out again."""

@@ -1,5 +1,6 @@
 """A nodule's convex outline, as a radius along each of a bundle of rays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,9 +70,9 @@ class Outline:
         """From the centre to that far outside, along each ray."""
         return self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
 
-    def level_beyond(self, distance_mm: float) -> float:
-        """The attenuation that most of the way around has at least, that far outside; negative for inside."""
-        return quantile(self.patch.along(self.center_mm, self.spokes_to(distance_mm), [1.0]), 0.3)
+    def levels_beyond(self, distances_mm: Sequence[float]) -> list[float]:
+        """At each distance outside, the attenuation that most of the way around has at least."""
+        return [quantile(self.patch.along(self.center_mm, self.spokes_to(each), [1.0]), 0.3) for each in distances_mm]
 
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""

@@ -16,6 +16,10 @@ HALO_SHOULDER = (1.15, 1.35)
 """The same for a narrow halo, by how many times higher it stands than an edge that fades steadily."""
 HALO_OVER_BLUR_HU = 35.0
 """How far that shoulder stands above the core's own blur, which a soft kernel makes as rounded."""
+THIN_HALO_HU = 8.0
+"""How far the second millimetre outside a core stands above that blur, if a halo may end there."""
+FAINT_HALO_HU = 40.0
+"""How far above lung it may still be where the blur has ended."""
 
 # Outlining
 ROUNDING = 0.3

@@ -16,7 +16,8 @@ _MAX_SPUR_IN_RADII = 0.7
 _MAX_MISS_IN_RADII = 0.6
 _MIN_SPUR_HEIGHT = 0.35
 _MIN_CONTRAST_HU = 50.0
-_SURE_CONTRAST_HU = 100.0
+SURE_CONTRAST_HU = 100.0
+"""The volume of anything fainter is too uncertain to accept."""
 _DARKEST_LUNG_HU = -900.0
 """Against anything darker, a blanket in the air or healthy lung amid emphysema would stand out."""
 _DIAMETER_RANGE_MM = (2.4, 110.0)
@@ -102,7 +103,7 @@ def judge(outline: Outline, seed_mm: Floats) -> tuple[Status, Reason | None]:
         return Status.DOUBTFUL, Reason(Code.ATTACHED)
     if outline.lung_hu > MAX_LUNG_HU:
         return Status.DOUBTFUL, Reason(Code.DENSE_SURROUNDINGS, {"lung_hu": float(outline.lung_hu)})
-    if (over_lung_hu := outline.nodule_hu - max(outline.lung_hu, _DARKEST_LUNG_HU)) < _SURE_CONTRAST_HU:
+    if (over_lung_hu := outline.nodule_hu - max(outline.lung_hu, _DARKEST_LUNG_HU)) < SURE_CONTRAST_HU:
         return Status.DOUBTFUL, Reason(Code.FAINT, {"contrast_hu": max(float(over_lung_hu), 0.0)})
     if not _DIAMETER_RANGE_MM[0] <= diameter_mm <= _DIAMETER_RANGE_MM[1]:
         return Status.DOUBTFUL, Reason(Code.SIZE_OUT_OF_RANGE, {"diameter_mm": diameter_mm})
