@@ -34,6 +34,7 @@ SWITCHED_OFF = {
     "MAX_SPIKE_RATIO": 100,
     "REFINEMENTS": 0,
     "SAME_OUTLINE": 0,
+    "SAME_FIT": 0,
     "LOBE_COST": 0,
     "LEFTOVER_COST": 0,
     "LOOSE_COST": 0,

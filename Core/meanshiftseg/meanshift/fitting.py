@@ -1,6 +1,6 @@
 """Robust anisotropic Gaussian fitting from mean shift vectors (Okada, Comaniciu and Krishnan, 2005)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,31 +28,28 @@ class Gaussian:
 
 
 def fit_across_scales(
-    scales: Sequence[Scale], start: Floats, attract: Sequence[Prior] = (), repel: Sequence[Prior] = ()
-) -> list[Gaussian]:
+    scales: Iterable[Scale], start: Floats, attract: Sequence[Prior] = (), repel: Sequence[Prior] = ()
+) -> Iterator[Gaussian]:
     """The Gaussian around the mode reached from ``start``, at each scale where climbs arrive from all sides."""
     ndim = len(start)
     priors = pack_priors(attract, repel, ndim)
     start_3d = in_3d(start)
-    modes = [scale.climb(start_3d, priors, reach=3.0, tolerance=0.01, max_steps=60)[-1, :3] for scale in scales]
-    # Attractors choose the mode but say nothing about its shape. Repellers mask what is not part of it.
-    probes = [scale.probe(mode, priors[len(attract) :]) for scale, mode in zip(scales, modes, strict=True)]
-    covariances = [solve_covariance(products, ndim) for _support, products in probes]
-    return [
-        Gaussian(mode[-ndim:], covariance[-ndim:, -ndim:], scale, support)
-        for mode, covariance, scale, (support, _products) in zip(modes, covariances, scales, probes, strict=True)
-        if len(covariance)
-    ]
+    for scale in scales:
+        mode = scale.climb(start_3d, priors, reach=3.0, tolerance=0.01, max_steps=60)[-1, :3]
+        # Attractors choose the mode but say nothing about its shape. Repellers mask what is not part of it.
+        support, products = scale.probe(mode, priors[len(attract) :])
+        if len(covariance := solve_covariance(products, ndim)):
+            yield Gaussian(mode[-ndim:], covariance[-ndim:, -ndim:], scale, support)
 
 
-def most_stable(gaussians: Sequence[Gaussian], scales: Sequence[Scale]) -> Gaussian:
+def most_stable(gaussians: Iterable[Gaussian], scales: Sequence[Scale]) -> Gaussian | None:
     """The fit that differs least from those at the two neighbouring scales; failing those, the best supported."""
     by_scale = {each.scale: each for each in gaussians}
     runs = [[by_scale.get(scale) for scale in scales[n : n + 3]] for n in range(len(scales) - 2)]
     divergences = {
         middle: _divergence([finer, middle, coarser]) for finer, middle, coarser in runs if finer and middle and coarser
     }
-    return min(gaussians, key=lambda each: (divergences.get(each, np.inf), -each.support))
+    return min(by_scale.values(), key=lambda each: (divergences.get(each, np.inf), -each.support), default=None)
 
 
 def _divergence(gaussians: Sequence[Gaussian]) -> float:

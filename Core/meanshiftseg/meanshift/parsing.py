@@ -1,7 +1,8 @@
 """Visiting the modes near a point one by one, by inhibition of return (section 4 of the paper)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -49,16 +50,18 @@ def outline_of(gaussian: Gaussian) -> Ellipsoid:
 
 
 def inhibit_return(
-    scales: Sequence[Scale],
+    scales: Iterable[Scale],
     start: Floats,
+    choose: Callable[[Iterator[Gaussian]], Gaussian | None],
     attract: Sequence[Prior] = (),
     repel: Sequence[Prior] = (),
-    choose: Callable[[Sequence[Gaussian]], Gaussian] | None = None,
 ) -> Iterator[Gaussian]:
-    """Fit a Gaussian from ``start``, turn it into a repeller and fit again, until there is nothing to fit."""
+    """Fit a Gaussian from ``start``, turn it into a repeller and fit again, until there is nothing to fit.
+
+    ``choose`` picks one from the fits at the scales. Those that it does not ask for are not computed.
+    """
     repellers = list(repel)
-    while scales and (gaussians := fit_across_scales(scales, start, attract, repellers)):
-        gaussian = choose(gaussians) if choose else most_stable(gaussians, scales)
+    while gaussian := choose(fit_across_scales(scales, start, attract, repellers)):
         yield gaussian
         repellers.append(Prior(gaussian.center, _REPELLER_WIDENING * gaussian.covariance))
 
@@ -99,7 +102,8 @@ def parse_modes(
     test = GoodnessTest.of(data, steps)
     # A constant under the blobs would inflate every covariance.
     scales = build_scales(np.maximum(data - test.background, 0), steps, sigmas)
-    return _tested(islice(inhibit_return(scales, point, attract, repel), max_modes), test)
+    gaussians = inhibit_return(scales, point, partial(most_stable, scales=scales), attract, repel)
+    return _tested(islice(gaussians, max_modes), test)
 
 
 def _tested(gaussians: Iterator[Gaussian], test: GoodnessTest) -> Iterator[Fit]:

@@ -84,6 +84,11 @@ class Outline:
         return masks.locate_voxels(shape, spacing_mm, offset_mm, inverse(self.frame_mm), rays.NEAREST_RAY, self.radii)
 
     def difference(self, other: "Outline") -> float:
-        """The Bhattacharyya distance between their ellipsoids; 0 if those are the same."""
-        own, theirs = self.ellipsoid, other.ellipsoid
-        return shapes.bhattacharyya_distance(own.center, own.axes, own.radii, theirs.center, theirs.axes, theirs.radii)
+        return difference(self.ellipsoid, other.ellipsoid)
+
+
+def difference(first: Ellipsoid, second: Ellipsoid) -> float:
+    """Their Bhattacharyya distance; 0 if they are the same."""
+    return shapes.bhattacharyya_distance(
+        first.center, first.axes, first.radii, second.center, second.axes, second.radii
+    )

@@ -17,9 +17,9 @@ from meanshiftseg.measurement.hounsfield import SOFT_TISSUE_HU
 from meanshiftseg.model.result import Status
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.criterion import outline_cost
-from meanshiftseg.nodule.outline import Outline
+from meanshiftseg.nodule.outline import Outline, difference
 from meanshiftseg.nodule.scan import MIN_PITCH_MM, Patch, Scan, ceiling_above
-from meanshiftseg.nodule.search import nodule_scales
+from meanshiftseg.nodule.search import NoduleScales
 from meanshiftseg.nodule.surroundings import Reader
 from meanshiftseg.nodule.tracing import refinements, trace_outline
 from meanshiftseg.nodule.verdict import holds, judge
@@ -60,15 +60,18 @@ class Proposer:
         The best of a round is a repeller from then on. If it is a neighbour that outshines what lies at the start,
         the round goes on without it.
         """
-        patches = nodule_scales(self._reader.scan, start_mm, level_hu, radius_mm)
+        scales = NoduleScales(self._reader.scan, start_mm, level_hu, radius_mm)
         found: dict[Gaussian, Hypothesis] = {}
 
-        def best_of(gaussians: Sequence[Gaussian]) -> Gaussian:
-            found.update(self._outlined_fits(gaussians, patches, start_mm))
-            return min(filter(found.__contains__, gaussians), key=lambda each: found[each].cost, default=gaussians[0])
+        def best_of(gaussians: Iterator[Gaussian]) -> Gaussian | None:
+            # A first search only has to say which nodule is meant, and a plain one ends it.
+            is_locating = radius_mm is None and not self._clean
+            outlined = dict(self._outlined_fits(gaussians, scales.patches, start_mm, ends_at_clean=is_locating))
+            found.update({gaussian: hypothesis for gaussian, hypothesis in outlined.items() if hypothesis})
+            return min(outlined, key=lambda each: found[each].cost if each in found else np.inf, default=None)
 
         has_gone_on = False
-        for best in inhibit_return(list(patches), start_mm, attract, choose=best_of):
+        for best in inhibit_return(scales, start_mm, best_of, attract):
             has_gone_on = not has_gone_on and best in found and not holds(found[best].outline, start_mm)
             if not has_gone_on:
                 yield list(found.values())
@@ -97,30 +100,39 @@ class Proposer:
         return hypotheses
 
     def _outlined_fits(
-        self, gaussians: Sequence[Gaussian], patches: Mapping[Scale, Patch], start_mm: Floats
-    ) -> Iterator[tuple[Gaussian, Hypothesis]]:
+        self, gaussians: Iterator[Gaussian], patches: Mapping[Scale, Patch], start_mm: Floats, *, ends_at_clean: bool
+    ) -> Iterator[tuple[Gaussian, Hypothesis | None]]:
         """From fine to coarse. Once there is a plausible nodule, fits that are far larger are wall or mediastinum."""
         largest_mm = np.inf
+        plausible = None
         for gaussian in gaussians:
             fit = Ellipsoid(gaussian.center, *principal_axes(tuning.RADIUS_IN_SIGMAS**2 * gaussian.covariance))
             is_worth_it = fit.mean_radius < largest_mm and fit.relative_distance(start_mm) < _MAX_START_RADII
-            if is_worth_it and (hypothesis := self._outlined(patches[gaussian.scale], fit)):
-                yield gaussian, hypothesis
-                if judge(hypothesis.outline, start_mm)[0] is Status.ACCEPTED:
-                    largest_mm = float(np.interp(hypothesis.outline.ellipsoid.mean_radius, *_LARGEST_FIT_MM))
+            hypothesis = self._outlined(patches[gaussian.scale], fit) if is_worth_it else None
+            yield gaussian, hypothesis
+            outline = hypothesis and hypothesis.outline
+            if outline and outline is not plausible and judge(outline, start_mm)[0] is Status.ACCEPTED:
+                if ends_at_clean and any(outline is each.outline for each in self._clean):
+                    return
+                plausible = outline
+                largest_mm = float(np.interp(outline.ellipsoid.mean_radius, *_LARGEST_FIT_MM))
 
     def _outlined(self, patch: Patch, fit: Ellipsoid) -> Hypothesis | None:
         """The fits of a plain nodule all lead to one outline, which is finished once. A hard one needs every vote.
 
         An outline is clean if it leaves little unexplained, and stays where it is when traced once more.
         """
+        for known in self._clean:
+            if difference(fit, known.fit) < tuning.SAME_FIT:
+                return replace(known, fit=fit)
         if (sketch := trace_outline(patch, fit)) is None:
             return None
         traces = chain([sketch], refinements(self._reader, sketch))
         for outline in islice(traces, 1 + tuning.REFINEMENTS):
             for known in self._clean:
                 if outline.difference(known.outline) < tuning.SAME_OUTLINE:
-                    return replace(known, fit=fit)
+                    self._clean.append(replace(known, fit=fit))
+                    return self._clean[-1]
         hypothesis = self._judged(fit, outline)
         if _explains_well(hypothesis) and _is_same(again := next(traces), outline):
             hypothesis = self._judged(fit, again)

@@ -1,5 +1,7 @@
 """The scale space in which mean shift looks for a nodule around a click."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from meanshiftseg.geometry.arrays import Floats
@@ -12,7 +14,7 @@ from meanshiftseg.nodule.scan import Patch, Scan
 
 _PITCHES_MM = (0.7, 1.4, 2.8, 5.6, 11.2)
 PATCH_SIZE = 19
-_SIGMAS_IN_PITCHES = 1.1 * 2 ** (np.arange(3) / 3)
+_SIGMAS_IN_PITCHES = tuple(1.1 * 2 ** (n / 3) for n in range(3))
 """A third of an octave apart."""
 _SIGMAS_IN_RADII = (0.14, 1.3)
 _MIN_WINDOW_HU = 150.0
@@ -29,22 +31,35 @@ def is_speck(scan: Scan, seed_mm: Floats) -> bool:
     return close_hu > clicked_level(scan, seed_mm) + 2 * _MIN_WINDOW_HU
 
 
-def nodule_scales(scan: Scan, seed_mm: Floats, level_hu: float, radius_mm: float | None = None) -> dict[Scale, Patch]:
-    """Each scale, with the CT that it was made from. With ``radius_mm``, only those that suit a nodule of that size.
+class NoduleScales:
+    """The scales around a point, from fine to coarse. With ``radius_mm``, only those that suit a nodule of that size.
 
-    The CT is clipped just above ``level_hu``, so that ground glass weighs as much as a vessel or a rib beside it.
+    The CT is read when a scale is first asked for. It is clipped just above ``level_hu``, so that ground glass weighs
+    as much as a vessel or a rib beside it.
     """
-    lung_hu = scan.lung_within(seed_mm)
-    ceiling_hu = min(max(level_hu + tuning.HEADROOM_HU, lung_hu + _MIN_WINDOW_HU), SOFT_TISSUE_HU)
-    finest_mm, coarsest_mm = np.multiply(_SIGMAS_IN_RADII, radius_mm) if radius_mm else (0, np.inf)
-    scales: dict[Scale, Patch] = {}
-    for pitch_mm in _PITCHES_MM:
-        sigmas_mm = [each for each in (pitch_mm * _SIGMAS_IN_PITCHES).tolist() if finest_mm < each < coarsest_mm]
-        if sigmas_mm and (pitch_mm < _PITCHES_MM[-1] or _may_be_a_mass(scan, seed_mm)):
-            patch = scan.patch(seed_mm, pitch_mm, PATCH_SIZE, ceiling_hu)
-            weights = prominence(patch, lung_hu).values
-            scales |= {Scale(weights, patch.origin_mm, np.full(3, pitch_mm), each): patch for each in sigmas_mm}
-    return scales
+
+    def __init__(self, scan: Scan, seed_mm: Floats, level_hu: float, radius_mm: float | None = None) -> None:
+        self.patches: dict[Scale, Patch] = {}
+        self._unread = self._read(scan, seed_mm, level_hu, radius_mm)
+
+    def __iter__(self) -> Iterator[Scale]:
+        yield from list(self.patches)
+        for scale, patch in self._unread:
+            self.patches[scale] = patch
+            yield scale
+
+    @staticmethod
+    def _read(scan: Scan, seed_mm: Floats, level_hu: float, radius_mm: float | None) -> Iterator[tuple[Scale, Patch]]:
+        lung_hu = scan.lung_within(seed_mm)
+        ceiling_hu = min(max(level_hu + tuning.HEADROOM_HU, lung_hu + _MIN_WINDOW_HU), SOFT_TISSUE_HU)
+        finest_mm, coarsest_mm = (each * radius_mm for each in _SIGMAS_IN_RADII) if radius_mm else (0, np.inf)
+        for pitch_mm in _PITCHES_MM:
+            sigmas_mm = [pitch_mm * each for each in _SIGMAS_IN_PITCHES if finest_mm < pitch_mm * each < coarsest_mm]
+            if sigmas_mm and (pitch_mm < _PITCHES_MM[-1] or _may_be_a_mass(scan, seed_mm)):
+                patch = scan.patch(seed_mm, pitch_mm, PATCH_SIZE, ceiling_hu)
+                weights, spacing_mm = prominence(patch, lung_hu).values, np.full(3, pitch_mm)
+                for sigma_mm in sigmas_mm:
+                    yield Scale(weights, patch.origin_mm, spacing_mm, sigma_mm), patch
 
 
 def _may_be_a_mass(scan: Scan, seed_mm: Floats) -> bool:

@@ -35,6 +35,8 @@ MAX_SPIKE_RATIO = 1.2
 REFINEMENTS = 2
 SAME_OUTLINE = 0.01
 """A trace this like a clean outline is taken for it. Balls that lie an eighth of a radius apart differ this much."""
+SAME_FIT = 0.03
+"""A fit this like one that led to a clean outline is not traced."""
 REALLY_DIFFERENT = 0.055
 """The difference of two balls of which one has 2.3 times the volume, or lies 0.3 radii aside."""
 
