@@ -29,7 +29,7 @@ class Ellipsoid:
         """The inverse of ``from_matrix``."""
         return (self.axes.T * self.radii**2) @ self.axes
 
-    @property
+    @cached_property
     def stretch(self) -> Floats:
         """The map from the unit sphere that does not rotate, and so does not depend on the signs of the axes."""
         return (self.axes.T * self.radii) @ self.axes

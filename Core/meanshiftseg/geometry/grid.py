@@ -33,7 +33,7 @@ class Grid:
 
     @cached_property
     def spacing_kji(self) -> Floats:
-        return np.linalg.norm(self.steps_lps, axis=0)
+        return np.sqrt(np.vecdot(self.steps_lps.T, self.steps_lps.T))
 
     @cached_property
     def voxel_volume(self) -> float:

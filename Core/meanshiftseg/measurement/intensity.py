@@ -10,7 +10,7 @@ from meanshiftseg.geometry.arrays import Array, Bools, Box, Floats
 from meanshiftseg.geometry.grid import Grid
 from meanshiftseg.geometry.morphology import dilated
 from meanshiftseg.geometry.volume import Volume
-from meanshiftseg.measurement.statistics import median_of
+from meanshiftseg.measurement.statistics import median_of, quantile
 
 PLAIN_STATISTICS = ("mean", "std", "min", "max", "total")
 
@@ -111,8 +111,10 @@ def touches_fill(image: Volume, region: Volume) -> bool:
     if not (against := inside & dilated(is_filled)).any():
         return False
     # Where a threshold has merely zeroed the background, the object has already faded.
-    at_full_level = around.voxels[against] >= np.nanquantile(around.voxels[inside], 0.4)
-    rim = inside & ~ndimage.binary_erosion(inside)
+    if not len(own := _finite(around.voxels[inside])):
+        return False
+    at_full_level = around.voxels[against] >= quantile(own, 0.4)
+    rim = inside & dilated(~inside)
     return bool(at_full_level.sum() > _MIN_CUT_SHARE * rim.sum())
 
 

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from meanshiftseg.geometry.arrays import Floats, Point
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
 
@@ -26,7 +24,9 @@ def ellipsoid_measurements(ellipsoid: Ellipsoid, unit: str | None) -> dict[str, 
 def quantile(values: Floats, share: float) -> float:
     """The nearest-rank quantile, at a tenth of the overhead of numpy's."""
     rank = int(share * (values.size - 1))
-    return float(np.partition(values, rank, axis=None)[rank])
+    ranked = values.flatten()
+    ranked.partition(rank)
+    return float(ranked[rank])
 
 
 def median_of(ordered: Floats) -> float:

@@ -41,6 +41,10 @@ class Search:
     steps: int = 12
     subdivisions: int = 2
 
+    @property
+    def widths(self) -> Floats:
+        return self.first_width * (self.last_width / self.first_width) ** (np.arange(self.steps) / (self.steps - 1))
+
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoids:
@@ -94,11 +98,10 @@ class Ellipsoids:
     def settled(self, values: Floats, spacing: Floats, search: Search) -> "Ellipsoids":
         """The ellipsoids near these across which the float32 ``values`` fall most steeply outwards."""
         centers, frames = self.centers.copy(), self.frames.copy()
-        widths = search.first_width * (search.last_width / search.first_width) ** np.linspace(0, 1, search.steps)
         directions = ray_directions(search.subdivisions, is_plane=len(values) == 1)
         with out_of_turn():
             kernels.fit_ellipsoids(
-                values, spacing, centers, frames, directions, widths, search.roundness, search.anchoring
+                values, spacing, centers, frames, directions, search.widths, search.roundness, search.anchoring
             )
         if len(values) == 1:  # so that an ellipse's mean radius is that of the circle of its area
             frames[:, 0, 0] = np.sqrt(np.abs(np.linalg.det(frames[:, 1:, 1:])))

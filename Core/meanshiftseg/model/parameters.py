@@ -62,7 +62,8 @@ class Parameters:
 
     def __post_init__(self) -> None:
         for each in self.settings():
-            object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
+            if (value := getattr(self, each.name)) is not each.default:
+                object.__setattr__(self, each.name, each.checked(value))
 
     @classmethod
     @cache

@@ -80,6 +80,8 @@ def read_under(image: Volume, cells: Grid) -> Volume:
         start = min(max(math.floor(first - size / 2 + 1e-6), 0), length - 1)
         stop = min(max(math.ceil(first + size * (count - 0.5) - 1e-6) + 1, start + 1), length)
         parts.append(slice(start, stop, max(math.ceil(size / _MAX_VOXELS_PER_CELL - 1e-6), 1)))
+    if all(part.step == 1 for part in parts):  # a crop keeps what the image's grid has worked out
+        return image.crop(tuple(parts))
     voxels = image.voxels[tuple(parts)]
     origin_lps = image.grid.to_lps([part.start for part in parts])
     return Volume(voxels, Grid(voxels.shape, origin_lps, image.grid.steps_lps * [part.step for part in parts]))
