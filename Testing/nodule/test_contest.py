@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import meanshiftseg as ms
+from meanshiftseg.geometry.volume import Volume
 from meanshiftseg.model.reasons import Code
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.kernels.shapes import bhattacharyya_distance
+from meanshiftseg.nodule.scan import Scan
+from meanshiftseg.nodule.search import NoduleScales
 from meanshiftseg.phantoms.chest import ball, chest_ct, tube, wall, wall_attached_nodule
 
 ORIGIN = (0, 0, 0)
@@ -33,6 +36,26 @@ def test_inhibition_of_return_leads_on_to_the_next_structure():
     assert first.ellipsoid.center == pytest.approx((-4, 0, 0), abs=0.6)
     others = [ms.segment_nodule(image, (-1.5, 0, 0), candidate=n) for n in range(1, 4)]
     assert any(each.ellipsoid and np.allclose(each.ellipsoid.center, (5.5, 0, 0), atol=0.6) for each in others)
+
+
+def test_coarse_scales_are_read_only_when_asked_for_and_then_kept():
+    scan = Scan(Volume.of(chest_ct([ball(ORIGIN, 4)])))
+    scales = NoduleScales(scan, scan.from_lps(ORIGIN), level_hu=30)
+    finest = next(iter(scales))
+    assert list(scales.patches) == [finest]
+    everything = list(scales)
+    assert [each.sigma for each in everything] == pytest.approx(0.77 * 2 ** (np.arange(12) / 3))
+    assert list(scales) == everything
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_skipping_the_fits_that_are_alike_changes_no_volume(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    radius_mm = rng.uniform(3, 9)
+    image = chest_ct([ball(ORIGIN, radius_mm), wall((radius_mm * rng.uniform(0.7, 2), 0, 0), (1, 0, 0))], seed=seed)
+    quick = ms.segment_nodule(image, (-1, 1, 0))
+    monkeypatch.setattr(tuning, "SAME_FIT", 0)
+    assert volume_of(quick) == pytest.approx(volume_of(ms.segment_nodule(image, (-1, 1, 0))), rel=0.005)
 
 
 def test_an_expected_place_attracts_the_search():
