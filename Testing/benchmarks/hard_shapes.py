@@ -30,6 +30,13 @@ def part_solid(rng, _axes, widths_mm, heights_hu):
     return [halo, ball(rng.normal(0, 0.15 * width_mm, 3), core_mm)], [], ORIGIN
 
 
+def core_aside(rng, axes):
+    core_mm = rng.uniform(2, 5)
+    whole_mm = core_mm + rng.uniform(2.5, 6)
+    center = axes[0] * (whole_mm - core_mm) * rng.uniform(0.5, 1.1)
+    return [ball(ORIGIN, whole_mm, LUNG_HU + rng.uniform(150, 370)), ball(center, core_mm)], [], center
+
+
 def vessel_alongside(rng, axes, calibres):
     radius_mm = rng.uniform(2.5, 10)
     vessel_mm = radius_mm * rng.uniform(*calibres)
@@ -72,6 +79,7 @@ SHAPES = {
     "A wider one, up to 14 mm": partial(part_solid, widths_mm=(6, 14), heights_hu=(100, 370)),
     "A narrower one, from 1 mm": partial(part_solid, widths_mm=(1, 2.5), heights_hu=(150, 370)),
     "A fainter one, from 60 HU": partial(part_solid, widths_mm=(2.5, 6), heights_hu=(60, 150)),
+    "A core at one side of its halo": core_aside,
     "A vessel along the side, 0.4 to 1 times as wide": partial(vessel_alongside, calibres=(0.4, 1)),
     "A thinner one": partial(vessel_alongside, calibres=(0.15, 0.4)),
     "One to three arms": with_arms,

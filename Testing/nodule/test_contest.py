@@ -66,6 +66,14 @@ def test_an_expected_place_attracts_the_search():
         assert nodule.ellipsoid.center == pytest.approx((side, 0, 0), abs=0.6)
 
 
+@pytest.mark.parametrize(("solid_mm", "hazy_mm", "hazy_hu"), [(2.6, 9.6, -590), (3.1, 9.8, -577), (4.8, 10.8, -550)])
+def test_a_click_in_ground_glass_is_not_accepted_as_the_solid_nodule_beside_it(solid_mm, hazy_mm, hazy_hu):
+    image = chest_ct([ball((-hazy_mm, 0, 0), hazy_mm, hazy_hu), ball((solid_mm, 0, 0), solid_mm)], extent_mm=54)
+    first, second = (ms.segment_nodule(image, (-1.2, 0, 0), candidate=each) for each in (None, 1))
+    assert first.has_reason(Code.CLOSE_CONTEST)
+    assert max(each.ellipsoid.mean_radius for each in (first, second)) == pytest.approx(hazy_mm, abs=1.5)
+
+
 def test_ground_glass_beside_a_solid_nodule_is_not_merged_with_it_and_accepted():
     image = chest_ct([ball(ORIGIN, 7, -600), ball((0, 0, 14), 9)], extent_mm=56)
     nodule = ms.segment_nodule(image, (1, 0, -1))

@@ -126,7 +126,20 @@ def _without_neighbours(own: Sequence[Hypothesis], everything: Sequence[Hypothes
         return any(whole.outline.distance_mm(each.outline.ellipsoid.center) < 0 for each in better)
 
     choice = Choice.among([each for each in own if not is_merged(each)] or own, seed_mm)
-    return replace(choice, has_close_rival=is_merged(Choice.among(own, seed_mm).lead))
+    has_rival = is_merged(Choice.among(own, seed_mm).lead) or _is_click_in_another(choice.lead, everything, seed_mm)
+    return replace(choice, has_close_rival=has_rival)
+
+
+def _is_click_in_another(lead: Hypothesis, hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> bool:
+    """A solid nodule outbids the ground glass beside it, even for a click that lies in the ground glass."""
+    return lead.outline.distance_mm(seed_mm) > 0 and any(
+        each.outline.distance_mm(seed_mm) < 0 and _differ(each, lead) and _is_accepted(each, seed_mm)
+        for each in hypotheses
+    )
+
+
+def _is_accepted(hypothesis: Hypothesis, seed_mm: Floats) -> bool:
+    return judge(hypothesis.outline, seed_mm)[0] is Status.ACCEPTED
 
 
 def _reaching(hypotheses: Sequence[Hypothesis], seed_mm: Floats) -> Sequence[Hypothesis]:

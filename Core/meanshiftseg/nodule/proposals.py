@@ -27,6 +27,7 @@ from meanshiftseg.numerics.matrices import principal_axes
 
 _MAX_START_RADII = 2.0
 """Fits that lie farther from where the search began are not worth outlining."""
+_WELL_INSIDE_RADII = 0.7
 _UNBLURRED_RADIUS_MM = 5.0
 _PLACE_STEP_MM = 1.3
 _LEVEL_STEP_HU = 50.0
@@ -112,7 +113,9 @@ class Proposer:
             yield gaussian, hypothesis
             outline = hypothesis and hypothesis.outline
             if outline and outline is not plausible and judge(outline, start_mm)[0] is Status.ACCEPTED:
-                if ends_at_clean and any(outline is each.outline for each in self._clean):
+                is_clean = any(outline is each.outline for each in self._clean)
+                # A click near its rim may be in a larger neighbour, which only a coarser scale shows.
+                if ends_at_clean and is_clean and outline.ellipsoid.relative_distance(start_mm) < _WELL_INSIDE_RADII:
                     return
                 plausible = outline
                 largest_mm = float(np.interp(outline.ellipsoid.mean_radius, *_LARGEST_FIT_MM))
