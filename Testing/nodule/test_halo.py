@@ -66,7 +66,7 @@ def test_a_narrow_halo_in_thick_slices_is_on_offer_with_an_interval_that_reaches
 def test_an_alternative_that_is_picked_is_checked_for_a_halo_too():
     aside = (0, 0, 12)
     image = chest_ct([ball(aside, 7.2, -690), ball(aside, 5.8), ball(ORIGIN, 4.5)], extent_mm=54)
-    picked = ms.segment_nodule(image, (0, 0, 4.6), candidate=1)
+    picked = ms.segment_nodule(image, (0, 0, 4.35), candidate=1)
     assert picked.ellipsoid.center == pytest.approx(aside, abs=1)
     assert picked.has_reason(Code.HAS_HALO)
 
