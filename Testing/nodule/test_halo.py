@@ -63,6 +63,15 @@ def test_a_narrow_halo_in_thick_slices_is_on_offer_with_an_interval_that_reaches
     assert second.measurements["volume_high_mm3"] > 0.97 * 4 / 3 * np.pi * whole_mm**3
 
 
+@pytest.mark.parametrize(("core_mm", "whole_mm"), [(2.7, 6), (4.5, 9), (4.7, 10.5)])
+def test_a_core_at_the_rim_of_its_halo_is_not_accepted_alone(core_mm, whole_mm):
+    center = (1.08 * (whole_mm - core_mm), 0, 0)
+    image = chest_ct([ball(ORIGIN, whole_mm, -640), ball(center, core_mm)], extent_mm=50)
+    first, second = (ms.segment_nodule(image, center, candidate=each) for each in (None, 1))
+    assert first.has_reason(Code.CLOSE_CONTEST)
+    assert second.ellipsoid.mean_radius == pytest.approx(whole_mm, abs=0.7)
+
+
 def test_an_alternative_that_is_picked_is_checked_for_a_halo_too():
     aside = (0, 0, 12)
     image = chest_ct([ball(aside, 7.2, -690), ball(aside, 5.8), ball(ORIGIN, 4.5)], extent_mm=54)

@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from meanshiftseg.geometry.arrays import Floats
 from meanshiftseg.measurement.hounsfield import LUNG_HU
 from meanshiftseg.measurement.partial_volume import CALCIUM_HU
+from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import tuning
 from meanshiftseg.nodule.core_edge import STEP_MM, TAIL_MM, CoreEdge, core_edge
 from meanshiftseg.nodule.proposals import Hypothesis
@@ -19,6 +21,8 @@ _BLUR_END_MM = 2.3
 _LEVEL_AT_MM = (1.6, _BLUR_END_MM, 3.5)
 """A halo is level between two of these distances from the outline. Blur and scarring keep fading."""
 _MIN_LEVEL_HAZE_HU = 55.0
+_MOST_OF_THE_WAY = 0.3
+"""The quantile of the rays that counts as the level all around."""
 _LEVEL_RATIO = 0.85
 _BEYOND_ANY_HALO_MM = 30.0
 
@@ -51,16 +55,17 @@ class Halo:
 
 
 def halo_around(scan: Scan, core: Hypothesis) -> Halo | None:
-    halos = [_wide_halo(scan, core)]
+    around_hu = core.outline.values_beyond(_LEVEL_AT_MM)
+    halos = [_wide_halo(scan, core, around_hu) or _haze_at_one_side(core, around_hu)]
     if edge := core_edge(scan, core.outline.ellipsoid, core.lung_hu):
         halos.append(_shoulder(edge, core) or _slight_halo(scan, edge, core))
     return max(filter(None, halos), key=lambda each: (each.is_sure, each.is_distinct), default=None)
 
 
-def _wide_halo(scan: Scan, core: Hypothesis) -> Halo | None:
+def _wide_halo(scan: Scan, core: Hypothesis, around_hu: Floats) -> Halo | None:
     """One that is still there where the blur ends."""
     outline = core.outline
-    levels_hu = outline.levels_beyond(_LEVEL_AT_MM)
+    levels_hu = [quantile(each, _MOST_OF_THE_WAY) for each in around_hu]
     level_hu = levels_hu[1]
     lung_hu = core.lung_hu
     if level_hu > LUNG_HU + _MIN_LEVEL_HAZE_HU:  # what passed for the lung nearby may be the halo itself
@@ -75,6 +80,18 @@ def _wide_halo(scan: Scan, core: Hypothesis) -> Halo | None:
     if step_hu < possible_hu and not is_level:
         return None
     return Halo(level_hu, outline.ellipsoid.mean_radius + MIN_HALO_MM, step_hu > sure_hu, is_level)
+
+
+def _haze_at_one_side(core: Hypothesis, around_hu: Floats) -> Halo | None:
+    """The rest of a nodule whose core lies at its rim. It is only worth a doubt if it can be outlined."""
+    outline = core.outline
+    _, nearer_hu, farther_hu = around_hu - core.lung_hu
+    is_level = farther_hu > np.maximum(SURE_CONTRAST_HU, _LEVEL_RATIO * nearer_hu)
+    is_haze = is_level & (np.maximum(nearer_hu, farther_hu) < (outline.nodule_hu - core.lung_hu) / 2)
+    if is_haze.mean() < tuning.HAZY_SIDE:
+        return None
+    level_hu = core.lung_hu + quantile(farther_hu[is_haze], 0.5)
+    return Halo(level_hu, outline.ellipsoid.mean_radius + MIN_HALO_MM, is_sure=False, is_distinct=False)
 
 
 def _shoulder(edge: CoreEdge, core: Hypothesis) -> Halo | None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from meanshiftseg.geometry.arrays import Array, Bools, Floats
 from meanshiftseg.geometry.ellipsoid import Ellipsoid
-from meanshiftseg.measurement.statistics import quantile
 from meanshiftseg.nodule import rays
 from meanshiftseg.nodule.kernels import masks, shapes
 from meanshiftseg.nodule.scan import Patch
@@ -70,9 +69,9 @@ class Outline:
         """From the centre to that far outside, along each ray."""
         return self.spokes_mm * (1 + distance_mm / np.sqrt(np.vecdot(self.spokes_mm, self.spokes_mm)))[:, None]
 
-    def levels_beyond(self, distances_mm: Sequence[float]) -> list[float]:
-        """At each distance outside, the attenuation that most of the way around has at least."""
-        return [quantile(self.patch.along(self.center_mm, self.spokes_to(each), [1.0]), 0.3) for each in distances_mm]
+    def values_beyond(self, distances_mm: Sequence[float]) -> Floats:
+        """The attenuation outside, with a row for each distance and a column for each ray."""
+        return np.concatenate([self.patch.along(self.center_mm, self.spokes_to(each), [1.0]) for each in distances_mm])
 
     def distance_mm(self, point_mm: Floats) -> float:
         """How far outside a point lies, along its ray; negative inside."""

@@ -20,6 +20,8 @@ THIN_HALO_HU = 8.0
 """How far the second millimetre outside a core stands above that blur, if a halo may end there."""
 FAINT_HALO_HU = 40.0
 """How far above lung it may still be where the blur has ended."""
+HAZY_SIDE = 0.2
+"""The share of a core's rays that must lead into level haze, for the core to lie at the rim of a larger nodule."""
 
 # Outlining
 ROUNDING = 0.3
